@@ -6,13 +6,10 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/sys/unix"
 )
-
-var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
 // Partial is a blob on its way in. Its bytes are hashed as they are written, and written once: Commit renames them.
 type Partial struct {
@@ -76,11 +73,7 @@ func (p *Partial) Write(data []byte) (int, error) {
 }
 
 // ReadFrom appends all that r gives.
-func (p *Partial) ReadFrom(r io.Reader) (int64, error) {
-	buf := buffers.Get().(*[256 << 10]byte)
-	defer buffers.Put(buf)
-	return io.CopyBuffer(struct{ io.Writer }{p}, struct{ io.Reader }{r}, buf[:])
-}
+func (p *Partial) ReadFrom(r io.Reader) (int64, error) { return Copy(p, r) }
 
 // Reset forgets the bytes so far.
 func (p *Partial) Reset() error {

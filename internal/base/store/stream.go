@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"sync"
 
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/sys/unix"
@@ -18,6 +19,15 @@ const (
 	// streamWindow is how far a slow disk may fall behind and still have its pages given back.
 	streamWindow = 256 << 20
 )
+
+var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
+// Copy is io.Copy in steps of 256 KiB, which still fit a core's cache and take an eighth of the system calls.
+func Copy(to io.Writer, from io.Reader) (int64, error) {
+	buffer := buffers.Get().(*[256 << 10]byte)
+	defer buffers.Put(buffer)
+	return io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])
+}
 
 // Stream is a file that is read or written once, from front to back. Of a large one, the kernel is told to write out
 // and give back the pages that have been passed. So the disk works while hashing goes on, the same few pages go

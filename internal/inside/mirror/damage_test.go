@@ -27,9 +27,9 @@ func TestARottenBlobFailsEveryTransferAndRaisesAnAlert(t *testing.T) {
 		}}}
 		server := httptest.NewServer(testkit.Must(mirror.New(s, kind.Kinds{toy})))
 		t.Cleanup(server.Close)
-		expect := func(sound bool) {
+		expect := func(sound bool, parts ...string) {
 			t.Helper()
-			for _, part := range []string{"", "bytes=0-", "bytes=0-4", "bytes=7-"} {
+			for _, part := range parts {
 				request := testkit.Must(http.NewRequest(http.MethodGet, server.URL+"/toy/tool", nil))
 				request.Header.Set("Range", part)
 				response, err := server.Client().Do(request)
@@ -48,11 +48,19 @@ func TestARottenBlobFailsEveryTransferAndRaisesAnAlert(t *testing.T) {
 				t.Errorf("%d bytes: an alert names the blob: %v", size, named)
 			}
 		}
-		expect(true)
-		testkit.Flip(t, s.Store.Path(f.Digest), 5)
-		expect(false)
-		testkit.Check(t, os.Remove(s.Store.Path(f.Digest)))
+		whole, parts := []string{"", "bytes=0-"}, []string{"bytes=0-4", "bytes=7-"}
+		path := s.Store.Path(f.Digest)
+		expect(true, slices.Concat(whole, parts)...)
+		testkit.Flip(t, path, 5)
+		expect(false, slices.Concat(parts, whole)...)
+		testkit.Check(t, os.Remove(path))
 		testkit.File(t, s, "tool", strings.Repeat("x", size))
-		expect(true)
+		expect(true, slices.Concat(parts, whole)...)
+
+		// Rot leaves the time of modification as it was, so the file counts as hashed lately.
+		written := testkit.Must(os.Stat(path)).ModTime()
+		testkit.Flip(t, path, 5)
+		testkit.Check(t, os.Chtimes(path, written, written))
+		expect(false, slices.Concat(whole, parts)...)
 	}
 }
