@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -53,15 +54,19 @@ func BenchmarkImage(b *testing.B) {
 		first, second, changed := randomImage(b, size)
 		for b.Loop() {
 			crane := relay(b, first)
+			hauler, hauled := haul(b, first)
 			l := newLine(b)
 			c, _ := cross(b, l, "first", "image:"+first)
-			published := publish(b, l, first)
+			published := publish(b, l)
 			next, delta := cross(b, l, "second", "image:"+second)
 			discard(b, l.Outside.Home, l.Inside.Home)
 
 			ours := total(c[0], c[1], c[2], published)
 			b.Logf("pull %v, export %v, receive %v, publish %v", c[0], c[1], c[2], published)
 			compare(b, ours, crane, "crane")
+			if hauled {
+				compare(b, ours, hauler, "hauler")
+			}
 			b.ReportMetric(total(c[0], c[1]).written/float64(size), "writes-outside")
 			b.ReportMetric(total(c[2], published).written/float64(size), "writes-inside")
 			b.ReportMetric(ours.peakMB, "peak-MB")
@@ -71,25 +76,55 @@ func BenchmarkImage(b *testing.B) {
 	})
 }
 
-// publish fails unless the image has got there, since one that the inside holds would be quick to publish.
-func publish(b *testing.B, l *testkit.Line, ref string) cost {
-	to := registry(b)
-	published := measure(b, l.Inside.Command("publish", "--to", "http://"+to))
-	if listed := testkit.Must(tool(b, "crane", "catalog", to).Output()); len(listed) == 0 {
-		b.Fatalf("%s was not published", ref)
+// expectImage fails where a registry is still empty, since a tool that sends nothing would be quick.
+func expectImage(b *testing.B, registry, sender string) {
+	if listed := testkit.Must(tool(b, "crane", "catalog", registry).Output()); len(listed) == 0 {
+		b.Fatalf("%s has sent no image", sender)
 	}
-	return published
+}
+
+func publish(b *testing.B, l *testkit.Line) cost {
+	to := registry(b)
+	defer expectImage(b, to, "publish")
+	return measure(b, l.Inside.Command("publish", "--to", "http://"+to))
+}
+
+// haul takes an image across with Hauler, if that is on PATH. No package source has it, so nothing here installs it.
+func haul(b *testing.B, ref string) (_ cost, ok bool) {
+	program, err := exec.LookPath("hauler")
+	if err != nil {
+		b.Log("hauler is not on PATH, and is left out")
+		return cost{}, false
+	}
+	dir, to := b.TempDir(), registry(b)
+	defer discard(b, dir)
+	defer expectImage(b, to, "hauler")
+	step := func(side string, args ...string) cost {
+		cmd := exec.Command(program, append([]string{"store", "--store", filepath.Join(dir, side)}, args...)...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "HOME="+dir)
+		return measure(b, cmd)
+	}
+	steps := []cost{
+		step("outside", "add", "image", ref),
+		step("outside", "save", "--filename", "media.tar.zst"),
+		step("inside", "load", "--filename", "media.tar.zst"),
+		step("inside", "copy", "--plain-http", "registry://"+to),
+	}
+	b.Log("hauler's add, save, load and copy:", steps)
+	return total(steps...), true
 }
 
 // relay is what a site does by hand: pull to a folder, copy that, and push the copy.
 func relay(b *testing.B, ref string) cost {
 	dir, to := b.TempDir(), registry(b)+"/big:1"
 	defer discard(b, dir)
-	return total(
+	steps := []cost{
 		measure(b, tool(b, "crane", "pull", "--format", "oci", ref, dir+"/pulled")),
 		measure(b, tool(b, "cp", "-r", "--reflink=never", dir+"/pulled", dir+"/media")),
 		measure(b, tool(b, "crane", "push", dir+"/media", to)),
-	)
+	}
+	b.Log("crane pull, cp and crane push:", steps)
+	return total(steps...)
 }
 
 // realImage pushes a Debian root under a Python environment, npm and a Go program, and a version with one layer more.
