@@ -43,6 +43,7 @@ type Client struct {
 	attempts int
 	slots    chan struct{}
 	buffers  chan []byte
+	turns    chan struct{}
 	// oneRange holds the hosts that redirect to an address which is good only for the range first asked for.
 	oneRange *sync.Map
 }
@@ -70,7 +71,10 @@ func New(home string, c *config.Config, blobs *store.Blobs) (*Client, error) {
 		plain:     c.Network.PlainHTTP,
 		upstreams: c.Upstreams,
 	}
-	return &Client{http: HTTP(transport), blobs: blobs, attempts: attempts, slots: make(chan struct{}, parallel), buffers: newBuffers(), oneRange: new(sync.Map)}, nil
+	return &Client{
+		http: HTTP(transport), blobs: blobs, attempts: attempts, slots: make(chan struct{}, parallel),
+		buffers: newBuffers(), turns: make(chan struct{}, rangedAtOnce), oneRange: new(sync.Map),
+	}, nil
 }
 
 // Roots is the certificate authorities that the client trusts: the system's and the site's own.

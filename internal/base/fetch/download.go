@@ -192,9 +192,16 @@ func (c *Client) open(ctx context.Context, d Download, p *store.Partial) (io.Rea
 	}
 	offset, client := p.Size(), HTTP(cmp.Or(d.Transport, c.Transport()))
 	_, oneRange := c.oneRange.Load(req.URL.Host)
+	endTurn := func() {}
+	defer func() { endTurn() }()
 	switch {
 	case !d.resumable() || d.encoding.met && d.encoding.unpack: // a range of a packed answer cannot be unpacked
 	case d.Size-offset >= largeFile && !oneRange:
+		end, err := c.awaitTurn(ctx)
+		if err != nil {
+			return nil, err
+		}
+		endTurn = end
 		req.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+rangeSize-1))
 	case offset > 0:
 		req.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
@@ -216,7 +223,9 @@ func (c *Client) open(ctx context.Context, d Download, p *store.Partial) (io.Rea
 	case checkRange(resp, offset) != nil:
 		err = errors.Join(fmt.Errorf("%w: %w", errCut, checkRange(resp, offset)), p.Reset())
 	case rangeEnd(resp) < d.Size:
-		return c.rest(ctx, client, req.URL.Host, resp, rangeEnd(resp), d.Size), nil
+		rest := c.rest(ctx, client, req.URL.Host, resp, rangeEnd(resp), d.Size)
+		rest.endTurn, endTurn = endTurn, func() {}
+		return rest, nil
 	}
 	if err != nil {
 		return nil, errors.Join(err, resp.Body.Close())

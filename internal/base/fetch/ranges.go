@@ -14,6 +14,9 @@ const (
 	// rangeBuffers bounds the connections and the memory of all of a client's large files together.
 	rangeBuffers = 8
 	largeFile    = 8 * rangeSize
+	// rangedAtOnce is how many files share those connections. If all did, they would all end together, and none could
+	// be scanned while the others arrive.
+	rangedAtOnce = 2
 )
 
 func newBuffers() chan []byte {
@@ -22,6 +25,16 @@ func newBuffers() chan []byte {
 		buffers <- nil // made on first use
 	}
 	return buffers
+}
+
+// awaitTurn waits until a file may come in ranges. It is called before the first request, whose redirect would expire.
+func (c *Client) awaitTurn(ctx context.Context) (endTurn func(), err error) {
+	select {
+	case c.turns <- struct{}{}:
+		return func() { <-c.turns }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 type part struct {
@@ -36,6 +49,7 @@ type ranges struct {
 	buffers chan []byte
 	parts   chan *part
 	cancel  context.CancelFunc
+	endTurn func()
 	current *part
 	read    int
 	// refused is called if the address refuses the first further range. A later refusal means that it has expired.
@@ -44,7 +58,7 @@ type ranges struct {
 
 // rest starts on the bytes from offset to size. It asks where the first answer came from, so that a redirect,
 // which counts against a Hub's rate limit, is not followed anew for each range.
-func (c *Client) rest(ctx context.Context, client *http.Client, asked string, first *http.Response, offset, size int64) io.ReadCloser {
+func (c *Client) rest(ctx context.Context, client *http.Client, asked string, first *http.Response, offset, size int64) *ranges {
 	ctx, cancel := context.WithCancel(ctx)
 	r := &ranges{first: first.Body, buffers: c.buffers, parts: make(chan *part, rangeBuffers), cancel: cancel}
 	if first.Request.Response != nil { // the answer came by a redirect
@@ -125,6 +139,7 @@ func (r *ranges) release() {
 }
 
 func (r *ranges) Close() error {
+	defer r.endTurn()
 	r.cancel()
 	if r.current != nil {
 		r.release()

@@ -1,6 +1,7 @@
 package fetch_test
 
 import (
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"strings"
@@ -83,4 +84,56 @@ func TestAnAddressThatIsGoodForOneRangeIsNotStormed(t *testing.T) {
 	if resolves.Load() != 3 || refusals.Load() > 9 {
 		t.Errorf("two files took %d resolves and %d refusals", resolves.Load(), refusals.Load())
 	}
+}
+
+// downloadThree fetches three large files at once.
+func downloadThree(t *testing.T, serve func(w http.ResponseWriter, r *http.Request, content string)) {
+	noise := testkit.Noise(1, 33<<20)
+	url, _ := script(t, func(w http.ResponseWriter, r *http.Request) { serve(w, r, noise[len(r.URL.Path):]) })
+	c := client(t, plain)
+	var wg sync.WaitGroup
+	for _, path := range []string{"/a", "/ab", "/abc"} {
+		wg.Go(func() {
+			want := noise[len(path):]
+			_, _, err := c.Download(t.Context(), fetch.Download{URL: url + path, Size: int64(len(want)), Digest: digest.FromString(want)})
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func TestALargeFileEndsBeforeTheThirdStarts(t *testing.T) {
+	const rangesOfAFile = 9
+	var mu sync.Mutex
+	asked, whole := map[string]int{}, 0
+	downloadThree(t, func(w http.ResponseWriter, r *http.Request, content string) {
+		mu.Lock()
+		if asked[r.URL.Path]++; asked[r.URL.Path] == rangesOfAFile {
+			whole++
+		}
+		if len(asked)-whole > 2 {
+			t.Errorf("three files are under way: %v", asked)
+		}
+		mu.Unlock()
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(content))
+	})
+}
+
+func TestAServerWithoutRangesStillGetsAConnectionForEachFile(t *testing.T) {
+	var started atomic.Int32
+	all := make(chan struct{})
+	downloadThree(t, func(w http.ResponseWriter, _ *http.Request, content string) {
+		w.(http.Flusher).Flush()
+		if started.Add(1) == 3 {
+			close(all)
+		}
+		select {
+		case <-all:
+		case <-time.After(time.Minute):
+			t.Error("a file waits for the others to end")
+		}
+		_, _ = io.WriteString(w, content)
+	})
 }
