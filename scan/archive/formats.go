@@ -21,6 +21,11 @@ import (
 
 const maxWindow = 256 << 20
 
+// buffered reads a large file in few system calls, and allocates little for a small one.
+func buffered(content *io.SectionReader) *bufio.Reader {
+	return bufio.NewReaderSize(content, int(min(max(content.Size()/16, 4<<10), 256<<10)))
+}
+
 type format struct {
 	name, magic string
 	offset      int
@@ -101,11 +106,11 @@ func (e *Entry) Each(visit func(*Entry) error) error {
 	case f == debFormat:
 		return e.eachInDeb(content, visit)
 	case f == tarFormat, f == nil:
-		return e.eachInTar(bufio.NewReader(content), visit)
+		return e.eachInTar(buffered(content), visit)
 	case f.inflate == nil:
 		return fmt.Errorf("the %s format is not unpacked: %w", f.name, errors.ErrUnsupported)
 	default:
-		stream, err := f.inflate(bufio.NewReader(content))
+		stream, err := f.inflate(buffered(content))
 		if err != nil {
 			return err
 		}

@@ -6,7 +6,6 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/opencontainers/go-digest"
 )
@@ -17,15 +16,11 @@ import (
 const (
 	// CRCStep is the distance between two marks.
 	CRCStep = 32 << 10
-	// markedFrom is the size of the smallest blob whose marks are kept.
+	// markedFrom is the size of the smallest blob whose marks and checksum are kept.
 	markedFrom = 4 << 20
+	crcMarks   = "crc"
 	zipMagic   = "PK\x03\x04"
 )
-
-// crcPath is where the marks of the blob at that path are, within the same blob folder.
-func crcPath(blob string) string {
-	return filepath.Join(blob, "..", "..", "..", "cache", "crc", filepath.Base(blob))
-}
 
 // CRCMarker takes a blob's bytes from their start. Its zero value is ready, and it ignores what is no zip.
 type CRCMarker struct {
@@ -53,22 +48,10 @@ func (m *CRCMarker) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// Save keeps the marks of a blob whose hash has held. A failure costs only a later read, and is not reported.
+// Save keeps the marks of a blob whose hash has held.
 func (m *CRCMarker) Save(b *Blobs, d digest.Digest) {
-	path := crcPath(b.Path(d))
-	if m.size >= markedFrom && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-		_ = os.WriteFile(path, m.marks, 0o600)
-	}
-}
-
-// PruneCRCs removes the marks of blobs that have gone.
-func (b *Blobs) PruneCRCs() {
-	dir := filepath.Dir(crcPath(b.Path("")))
-	entries, _ := os.ReadDir(dir)
-	for _, e := range entries {
-		if _, ok := b.Has(digest.NewDigestFromEncoded(digest.SHA256, e.Name())); !ok {
-			_ = os.Remove(filepath.Join(dir, e.Name()))
-		}
+	if m.size >= markedFrom {
+		b.saveNote(crcMarks, d, m.marks)
 	}
 }
 
@@ -77,7 +60,7 @@ type CRCMarks []byte
 
 // LoadCRCMarks reads a blob's marks, if it has any.
 func LoadCRCMarks(blobs Reader, d digest.Digest) CRCMarks {
-	marks, _ := os.ReadFile(crcPath(blobs.Path(d)))
+	marks, _ := os.ReadFile(cachePath(crcMarks, blobs.Path(d)))
 	return marks
 }
 

@@ -2,6 +2,8 @@ package store
 
 import (
 	"fmt"
+	"hash"
+	"hash/crc32"
 	"io"
 	"math"
 	"os"
@@ -17,7 +19,10 @@ type Partial struct {
 	file     *os.File
 	digester digest.Digester
 	marker   CRCMarker
-	size     int64
+	checksum hash.Hash32
+	// sums writes to the three above.
+	sums io.Writer
+	size int64
 }
 
 // Partial opens the unfinished blob that goes by key, with whatever an earlier run left in it. It waits while
@@ -27,9 +32,9 @@ func (b *Blobs) Partial(key string) (*Partial, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Partial{blobs: b, file: file, digester: digest.SHA256.Digester()}
-	sums := io.MultiWriter(p.digester.Hash(), &p.marker)
-	if p.size, err = io.Copy(sums, io.NewSectionReader(Stream{file}, 0, math.MaxInt64)); err != nil {
+	p := &Partial{blobs: b, file: file, digester: digest.SHA256.Digester(), checksum: crc32.NewIEEE()}
+	p.sums = io.MultiWriter(p.digester.Hash(), &p.marker, p.checksum)
+	if p.size, err = Copy(p.sums, io.NewSectionReader(Stream{File: file}, 0, math.MaxInt64)); err != nil {
 		p.release()
 		return nil, err
 	}
@@ -62,12 +67,11 @@ func (p *Partial) Size() int64 { return p.size }
 func (p *Partial) Digest() digest.Digest { return p.digester.Digest() }
 
 // Bytes reads the bytes so far.
-func (p *Partial) Bytes() io.Reader { return io.NewSectionReader(Stream{p.file}, 0, p.size) }
+func (p *Partial) Bytes() io.Reader { return io.NewSectionReader(Stream{File: p.file}, 0, p.size) }
 
 func (p *Partial) Write(data []byte) (int, error) {
-	n, err := Stream{p.file}.WriteAt(data, p.size)
-	p.digester.Hash().Write(data[:n])
-	_, _ = p.marker.Write(data[:n])
+	n, err := Stream{File: p.file, Keep: true}.WriteAt(data, p.size)
+	_, _ = p.sums.Write(data[:n])
 	p.size += int64(n)
 	return n, err
 }
@@ -77,7 +81,9 @@ func (p *Partial) ReadFrom(r io.Reader) (int64, error) { return Copy(p, r) }
 
 // Reset forgets the bytes so far.
 func (p *Partial) Reset() error {
-	p.size, p.digester, p.marker = 0, digest.SHA256.Digester(), CRCMarker{}
+	p.size, p.marker = 0, CRCMarker{}
+	p.digester.Hash().Reset()
+	p.checksum.Reset()
 	return p.file.Truncate(0)
 }
 
@@ -98,6 +104,9 @@ func (p *Partial) Commit() (digest.Digest, error) {
 		return "", err
 	}
 	p.marker.Save(p.blobs, d)
+	if p.size >= markedFrom {
+		p.blobs.saveNote(checksums, d, encodeChecksum(p.checksum.Sum32()))
+	}
 	return d, SyncDir(filepath.Dir(path))
 }
 

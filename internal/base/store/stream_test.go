@@ -38,6 +38,9 @@ func TestOnlyLargeStreamsLeaveThePageCache(t *testing.T) {
 		d, _, err := blobs.Put(io.LimitReader(rand.NewChaCha8([32]byte{}), int64(size)))
 		testkit.Check(t, err)
 		f := testkit.Must(blobs.Open(d))
+		if n := cached(t, f, size); n <= size/2 {
+			t.Errorf("only %d of a new blob's %d bytes are in the page cache for its scan", n, size)
+		}
 		if got := testkit.Must(digest.FromReader(io.NewSectionReader(store.Stream{File: f}, 0, int64(size)))); got != d {
 			t.Errorf("%d bytes were read back as %s, not %s", size, got, d)
 		}

@@ -29,7 +29,7 @@ type packer struct {
 	store.Reader
 	dir   string
 	forms *store.Blobs
-	// sound says of each base that has been hashed whether it has its digest.
+	// sound says of each base that has been read whether it is free of rot.
 	sound map[digest.Digest]bool
 }
 
@@ -40,11 +40,11 @@ func (p *packer) Path(d digest.Digest) string {
 	return p.Reader.Path(d)
 }
 
-// isSound hashes a base once in an export. A difference from a damaged one would fail only after it had crossed.
+// isSound reads a base once in an export. A difference from a damaged one would fail only after it had crossed.
 func (p *packer) isSound(ctx context.Context, base digest.Digest) bool {
 	if _, known := p.sound[base]; !known {
-		got, err := store.HashFile(ctx, p.Reader.Path(base))
-		p.sound[base] = err == nil && got == base
+		check := store.NewRotCheck(p.Reader, base)
+		p.sound[base] = store.CopyFile(ctx, check, p.Reader.Path(base)) == nil && check.Verified()
 	}
 	return p.sound[base]
 }
@@ -64,7 +64,7 @@ func (p *packer) pack(ctx context.Context, packed bundle.Packed) (form bundle.Bl
 		return form, err
 	}
 	defer out.Discard()
-	if err := weights.Pack(ctx, out, files[0], files[1:]); err != nil {
+	if err := weights.Pack(ctx, out, files[0], files[1:], store.NewRotCheck(p.Reader, packed.Digest)); err != nil {
 		return form, err
 	}
 	form.Size = out.Size()

@@ -54,7 +54,7 @@ func (p *partialFiles) writeAt(name string, data []byte, offset int64) error {
 			return err
 		}
 	}
-	_, err := store.Stream{File: p.file}.WriteAt(data, offset)
+	_, err := store.Stream{File: p.file, Keep: true}.WriteAt(data, offset)
 	return err
 }
 

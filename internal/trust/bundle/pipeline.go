@@ -2,10 +2,8 @@ package bundle
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"io/fs"
 	"iter"
@@ -87,15 +85,17 @@ type blobHasher struct {
 	passed map[*Blob]bool
 	// into, where set, is the folder that gets the blobs, and so their CRC marks.
 	into *store.Blobs
+	// start gives the check of one blob.
+	start func(digest.Digest) digest.Verifier
 
 	blob   *Blob
 	next   int64
-	sum    hash.Hash
+	check  digest.Verifier
 	marker store.CRCMarker
 }
 
 func newBlobHasher(l *layout) *blobHasher {
-	return &blobHasher{layout: l, passed: map[*Blob]bool{}, sum: sha256.New()}
+	return &blobHasher{layout: l, passed: map[*Blob]bool{}, start: digest.Digest.Verifier}
 }
 
 func (h *blobHasher) add(c *chunk) error {
@@ -104,20 +104,19 @@ func (h *blobHasher) add(c *chunk) error {
 	}
 	for s := range h.layout.segments(c.volume, h.layout.offset(c.chunkID), c.data) {
 		if s.blob != nil && s.from == 0 {
-			h.blob, h.next, h.marker = s.blob, 0, store.CRCMarker{}
-			h.sum.Reset()
+			h.blob, h.next, h.check, h.marker = s.blob, 0, h.start(s.blob.Digest), store.CRCMarker{}
 		}
 		if s.blob == nil || s.blob != h.blob || s.from != h.next {
 			continue
 		}
-		h.sum.Write(s.data)
+		_, _ = h.check.Write(s.data)
 		if h.into != nil {
 			_, _ = h.marker.Write(s.data)
 		}
 		if h.next += int64(len(s.data)); h.next < s.blob.Size {
 			continue
 		}
-		if digest.NewDigest(digest.SHA256, h.sum) != s.blob.Digest {
+		if !h.check.Verified() {
 			return errWrongHash(s.blob)
 		}
 		h.passed[s.blob] = true

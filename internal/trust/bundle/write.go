@@ -35,10 +35,10 @@ type Draft struct {
 	w       *writer
 }
 
-// Write writes and syncs the volumes that Plan laid out, and fills in their hashes. It checks each blob against
-// its name on the way. After an error it leaves nothing behind.
+// Write writes and syncs the volumes that Plan laid out, and fills in their hashes. It checks each blob for
+// rot on the way. After an error it leaves nothing behind.
 func (m *Manifest) Write(ctx context.Context, dir string, blobs store.Reader, to Recipients) (*Draft, error) {
-	w := &writer{layout: newLayout(m), dir: dir, to: to, blobs: &blobReader{path: blobs.Path}}
+	w := &writer{layout: newLayout(m), dir: dir, to: to, from: blobs, blobs: &blobReader{path: blobs.Path}}
 	defer w.blobs.close()
 	d := &Draft{w: w}
 	for _, step := range []func(context.Context) error{w.data, w.parity} {
@@ -96,13 +96,16 @@ type writer struct {
 	*layout
 	dir     string
 	to      Recipients
+	from    store.Reader
 	blobs   *blobReader
 	outputs []*output
 }
 
 func (w *writer) data(ctx context.Context) error {
 	read := func(c *chunk) error { return w.render(c.volume, w.offset(c.chunkID), c.data, w.blobs) }
-	return w.pipeline(ctx, "volumes", w.chunkIDs(0, len(w.Volumes)), read, newBlobHasher(w.layout).add, w.hashChunk, w.write)
+	checker := newBlobHasher(w.layout)
+	checker.start = func(d digest.Digest) digest.Verifier { return store.NewRotCheck(w.from, d) }
+	return w.pipeline(ctx, "volumes", w.chunkIDs(0, len(w.Volumes)), read, checker.add, w.hashChunk, w.write)
 }
 
 // parity goes stripe by stripe, and reads the blobs again rather than the media, which may be slow.

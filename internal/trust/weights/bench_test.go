@@ -2,6 +2,7 @@ package weights
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/pratique/pratique/internal/base/store"
 	"github.com/pratique/pratique/internal/dev/testkit"
 )
 
@@ -34,16 +36,19 @@ func (s *stopwatch) time(b *testing.B, work func() error) {
 }
 
 // packAndUnpack reports the packed share, and with all cores at work the megabytes in a second of wall time and in one
-// of processor time. Packing includes the file's SHA-256.
+// of processor time. Packing includes the check for rot, as an export makes it.
 func packAndUnpack(b *testing.B, files, bases []File) {
 	var size, packedSize float64
 	var packing, unpacking stopwatch
+	blobs := testkit.Must(store.NewBlobs(b.TempDir()))
 	for _, f := range files {
+		_, _, err := blobs.Put(io.NewSectionReader(f, 0, f.Size))
+		testkit.Check(b, err)
 		touched := func() *bytes.Buffer { return bytes.NewBuffer(bytes.Repeat([]byte{1}, int(f.Size))[:0]) }
 		packed, back := touched(), touched()
 		for range 3 {
 			back.Reset()
-			packing.time(b, func() error { return Pack(b.Context(), packed, f, bases) })
+			packing.time(b, func() error { return Pack(b.Context(), packed, f, bases, store.NewRotCheck(blobs, f.Digest)) })
 			size, packedSize = size+float64(f.Size), packedSize+float64(packed.Len())
 			unpacking.time(b, func() error { return Unpack(b.Context(), back, packed, f.Size, bases) })
 		}

@@ -43,10 +43,23 @@ func (l lanes) rotateRight(to, from []byte) {
 // subtract takes the numbers as integers, so that every NaN comes back as it was. Its results are in zigzag form,
 // in which a small step in either direction is a small number.
 func (l lanes) subtract(to, from, base []byte) {
-	for i := 0; i+8 <= len(from); i += 8 {
-		x, y := le.Uint64(from[i:i+8]), le.Uint64(base[i:i+8])
-		d := ((x | l.high) - (y &^ l.high)) ^ ((x ^ ^y) & l.high)
-		le.PutUint64(to[i:i+8], (d<<1&^l.low)^l.fill(d&l.high>>(l.top&63)))
+	high, top := l.high, l.top&63
+	step := func(to, from, base []byte) {
+		x, y := le.Uint64(from), le.Uint64(base)
+		d := (x | high) - (y &^ high)
+		signs := ^(d ^ x ^ y) & high
+		le.PutUint64(to, (d&^high)<<1^(signs<<1-signs>>top))
+	}
+	i := 0
+	for ; i+32 <= len(from); i += 32 { // Four words share their checks of bounds.
+		t, f, b := (*[32]byte)(to[i:i+32]), (*[32]byte)(from[i:i+32]), (*[32]byte)(base[i:i+32])
+		step(t[:], f[:], b[:])
+		step(t[8:], f[8:], b[8:])
+		step(t[16:], f[16:], b[16:])
+		step(t[24:], f[24:], b[24:])
+	}
+	for ; i < len(from); i += 8 {
+		step(to[i:], from[i:], base[i:])
 	}
 }
 

@@ -54,9 +54,8 @@ func Worthwhile(f File, bases []File) (bool, error) {
 }
 
 // Pack writes the packed form of f. The same file and bases always give the same bytes under one release. It fails
-// with a fault.Integrity if f does not have its digest.
-func Pack(ctx context.Context, w io.Writer, f File, bases []File) error {
-	hash := f.Digest.Verifier()
+// with a fault.Integrity unless check, which gets the bytes of f, finds them right.
+func Pack(ctx context.Context, w io.Writer, f File, bases []File, check digest.Verifier) error {
 	if _, err := io.WriteString(w, magic+f.Digest.Encoded()); err != nil {
 		return err
 	}
@@ -76,11 +75,11 @@ func Pack(ctx context.Context, w io.Writer, f File, bases []File) error {
 		return err
 	}
 	err := inOrder(ctx, next, work, func(c *coder) error {
-		_, _ = hash.Write(c.plain[:c.size])
+		_, _ = check.Write(c.plain[:c.size])
 		_, err := w.Write(c.record)
 		return err
 	})
-	if err == nil && !hash.Verified() {
+	if err == nil && !check.Verified() {
 		return fault.Integrity.Errorf("the blob %s does not have the hash that names it; run \"import fsck\"", f.Digest)
 	}
 	return err

@@ -30,7 +30,7 @@ func filesOf(all ...[]byte) (files []File) {
 func roundTrip(t *testing.T, data []byte, bases []File) (packed []byte) {
 	t.Helper()
 	var out, back bytes.Buffer
-	testkit.Check(t, Pack(t.Context(), &out, fileOf(data), bases))
+	testkit.Check(t, Pack(t.Context(), &out, fileOf(data), bases, digest.FromBytes(data).Verifier()))
 	testkit.Check(t, Unpack(t.Context(), &back, bytes.NewReader(out.Bytes()), int64(len(data)), bases))
 	if !bytes.Equal(back.Bytes(), data) {
 		t.Fatalf("%d bytes do not come back as they were", len(data))
@@ -155,7 +155,7 @@ func TestWhatShrinksAndByHowMuch(t *testing.T) {
 	}
 	rotten := fileOf(data)
 	data[len(data)/2]++
-	if err := Pack(t.Context(), io.Discard, rotten, nil); fault.KindOf(err) != fault.Integrity {
+	if err := Pack(t.Context(), io.Discard, rotten, nil, rotten.Digest.Verifier()); fault.KindOf(err) != fault.Integrity {
 		t.Errorf("a rotten blob: %v", err)
 	}
 }
