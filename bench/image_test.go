@@ -53,7 +53,7 @@ func BenchmarkImage(b *testing.B) {
 		size := sized("IMAGE", "1GiB")
 		first, second, changed := randomImage(b, size)
 		for b.Loop() {
-			crane := relay(b, first)
+			crane, stored := relay(b, first)
 			hauler, hauled := haul(b, first)
 			l := newLine(b)
 			c, _ := cross(b, l, "first", "image:"+first)
@@ -64,8 +64,11 @@ func BenchmarkImage(b *testing.B) {
 			ours := total(c[0], c[1], c[2], published)
 			b.Logf("pull %v, export %v, receive %v, publish %v", c[0], c[1], c[2], published)
 			compare(b, ours, crane, "crane")
+			copiesAlone := total(crane, stored).seconds
+			b.ReportMetric(copiesAlone/crane.seconds, "copies-x-crane")
 			if hauled {
 				compare(b, ours, hauler, "hauler")
+				b.ReportMetric(copiesAlone/hauler.seconds, "copies-x-hauler")
 			}
 			b.ReportMetric(total(c[0], c[1]).written/float64(size), "writes-outside")
 			b.ReportMetric(total(c[2], published).written/float64(size), "writes-inside")
@@ -114,8 +117,9 @@ func haul(b *testing.B, ref string) (_ cost, ok bool) {
 	return total(steps...), true
 }
 
-// relay is what a site does by hand: pull to a folder, copy that, and push the copy.
-func relay(b *testing.B, ref string) cost {
+// relay is what a site does by hand: pull to a folder, copy that, and push the copy. stored is the cost of one more copy,
+// which is the least that a store on the inside adds.
+func relay(b *testing.B, ref string) (crane, stored cost) {
 	dir, to := b.TempDir(), registry(b)+"/big:1"
 	defer discard(b, dir)
 	steps := []cost{
@@ -124,7 +128,7 @@ func relay(b *testing.B, ref string) cost {
 		measure(b, tool(b, "crane", "push", dir+"/media", to)),
 	}
 	b.Log("crane pull, cp and crane push:", steps)
-	return total(steps...)
+	return total(steps...), measure(b, tool(b, "cp", "-r", "--reflink=never", dir+"/media", dir+"/inside"))
 }
 
 // realImage pushes a Debian root under a Python environment, npm and a Go program, and a version with one layer more.

@@ -68,6 +68,13 @@ func syncTempDir(b *testing.B) {
 	testkit.Check(b, errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close()))
 }
 
+// touchFreeMemory has a virtual machine's host back the pages that the next command will get. A page that the host has
+// taken back costs twice as much as the copy into it, and chance decides which command meets such pages.
+func touchFreeMemory(b *testing.B) {
+	pages := testkit.Must(unix.Mmap(-1, 0, 2<<30, unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE))
+	testkit.Check(b, unix.Munmap(pages))
+}
+
 // measure runs a command and then syncs, as someone must before taking media out. It takes a pull that policy
 // denies, but none that left a check undone, unless its line is unscanned.
 func measure(b *testing.B, cmd *exec.Cmd) (c cost) {
@@ -75,6 +82,7 @@ func measure(b *testing.B, cmd *exec.Cmd) (c cost) {
 	var out bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &out, &out
 	syncTempDir(b)
+	touchFreeMemory(b)
 	start := time.Now()
 	testkit.Check(b, cmd.Start())
 	ended, peak := make(chan struct{}), make(chan float64)
