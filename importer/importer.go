@@ -14,6 +14,7 @@ import (
 	"github.com/pratique/pratique/internal/kind"
 	"github.com/pratique/pratique/internal/outside/pulling"
 	"github.com/pratique/pratique/internal/trust/dossier"
+	"github.com/pratique/pratique/internal/trust/policy"
 	"github.com/pratique/pratique/internal/trust/roster"
 	"github.com/pratique/pratique/internal/trust/site"
 )
@@ -70,6 +71,7 @@ func (im *Importer) begin() (unlock func(), err error) {
 // scanEarly returns an importer for one dossier, whose scanner works on each artifact and layer as it arrives.
 // The caller defers its endScans.
 func (im *Importer) scanEarly(ctx context.Context, afresh bool) *Importer {
+	policy.CompileAhead(im.Site)
 	early := *im
 	early.endScans = func() {}
 	if scanner, ok := im.Scanner.(kind.EarlyScanner); ok {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -37,22 +38,42 @@ type Policy struct {
 	side     string
 	approval config.Approval
 	files    map[string]string
+	*compilation
+}
+
+// compilation is made when it is first needed, and shared by the policies that have the same files.
+type compilation struct {
+	of       digest.Digest
 	compiler func() (*ast.Compiler, error)
 	prepared sync.Map
 }
+
+// latest spares a command, or each request to a server, from compiling the same files again.
+var latest atomic.Pointer[compilation]
 
 // Load reads the policy. It cannot fail: what is wrong with it is the error of every query.
 func Load(s *site.Site) *Policy {
 	files, err := Read(s)
 	p := &Policy{side: s.Config.Side, approval: s.Config.Approval, files: files}
 	p.Digest = digests.Of([]any{p.Files(), err == nil, p.approval.PasswordKeys})
-	p.compiler = sync.OnceValues(func() (*ast.Compiler, error) {
-		if err != nil {
-			return nil, err
-		}
-		return compile(p.Files())
-	})
+	if err != nil {
+		p.compilation = &compilation{compiler: func() (*ast.Compiler, error) { return nil, err }}
+		return p
+	}
+	rules := p.Files()
+	// The quoting keeps apart bytes that are not UTF-8, which have one spelling in Digest.
+	of := digest.FromString(fmt.Sprintf("%q", rules))
+	if p.compilation = latest.Load(); p.compilation == nil || p.of != of {
+		p.compilation = &compilation{of: of, compiler: sync.OnceValues(func() (*ast.Compiler, error) { return compile(rules) })}
+		latest.Store(p.compilation)
+	}
 	return p
+}
+
+// CompileAhead starts on the policy in the background, for a command that has other work before its first query.
+func CompileAhead(s *site.Site) {
+	p := Load(s)
+	go func() { _ = p.Check() }() // The query reports the error.
 }
 
 // Check says why the policy would deny everything, if it would.
