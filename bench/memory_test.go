@@ -34,6 +34,7 @@ func BenchmarkMemoryOfAModel(b *testing.B) {
 }
 
 // BenchmarkMemoryOfAMavenClosure takes across the real libraries of testdata/maven and a Spring Boot project.
+// It then pulls them for another request, whose scan has their records.
 func BenchmarkMemoryOfAMavenClosure(b *testing.B) {
 	repository := filepath.Join(filepath.Dir(testkit.Input(b, "maven/stamp")), "repository")
 	upstream := httptest.NewServer(http.FileServer(http.Dir(repository)))
@@ -47,6 +48,8 @@ func BenchmarkMemoryOfAMavenClosure(b *testing.B) {
 		l := newLine(b, "maven="+upstream.URL)
 		costs, _ := cross(b, l, "closure", refs...)
 		reportPeaks(b, costs)
+		again := measure(b, l.Outside.Command(append([]string{"pull", "--name", "again"}, refs...)...))
+		b.ReportMetric(again.processor/costs[0].processor, "cpu-next-request")
 		var shown struct{ Artifacts []struct{} }
 		l.Outside.JSON(&shown, "show", "closure")
 		b.ReportMetric(float64(len(shown.Artifacts)), "artifacts")

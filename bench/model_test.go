@@ -87,6 +87,30 @@ func BenchmarkModelPull(b *testing.B) {
 	})
 }
 
+// BenchmarkPackedCrossing exports and receives a real model and then its fine-tune, packed and beside that plain.
+func BenchmarkPackedCrossing(b *testing.B) {
+	b.Setenv("TMPDIR", "/dev/shm")
+	h := hub.New()
+	for name, folder := range map[string]string{"org/base": "smollm2", "org/tuned": "smollm2-tuned"} {
+		dir := b.TempDir()
+		testkit.Write(b, filepath.Join(dir, "README.md"), "---\nlicense: apache-2.0\nbase_model: org/base\n---\n")
+		testkit.Check(b, os.Symlink(testkit.Input(b, folder+"/model.safetensors"), filepath.Join(dir, "model.safetensors")))
+		testkit.Must(h.Add(hub.Repo{Name: name, License: "apache-2.0", Files: os.DirFS(dir)}))
+	}
+	server := httptest.NewServer(h)
+	defer server.Close()
+	for b.Loop() {
+		packing, plain := newLine(b, "model="+server.URL), newLine(b, "model="+server.URL)
+		plain.Outside.Configure("bundle: {plain_weights: true}")
+		for _, name := range []string{"base", "tuned"} {
+			ours, packedSize := cross(b, packing, name, "model:org/"+name)
+			theirs, plainSize := cross(b, plain, name, "model:org/"+name)
+			compare(b, total(ours[1:]...), total(theirs[1:]...), "plain-"+name)
+			b.ReportMetric(packedSize/plainSize, "share-"+name)
+		}
+	}
+}
+
 // BenchmarkModelMirror serves one large file beside nginx, both from the page cache.
 func BenchmarkModelMirror(b *testing.B) {
 	dir := weights(b, sized("MODEL", "1GB"))

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/pratique/pratique/internal/base/config"
 	"github.com/pratique/pratique/internal/core"
 	"github.com/pratique/pratique/internal/dev/testkit"
@@ -65,6 +67,16 @@ func (b bench) scan(artifacts ...core.Artifact) []kind.Scanned {
 	scan, err := testkit.Must(advisory.Scanner(b.Site, kinds)).Scan(b.t.Context(), artifacts)
 	testkit.Check(b.t, err)
 	return scan.Results
+}
+
+// scanTwice fails unless the records give what the files gave.
+func (b bench) scanTwice(artifacts ...core.Artifact) []kind.Scanned {
+	b.t.Helper()
+	read := b.scan(artifacts...)
+	if diff := cmp.Diff(read, b.scan(artifacts...)); diff != "" {
+		b.t.Errorf("a scan by the records differs: %s", diff)
+	}
+	return read
 }
 
 func (b bench) artifact(kind, purl string, content files) core.Artifact {

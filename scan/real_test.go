@@ -66,7 +66,7 @@ func TestRealPackagesAreNotDenied(t *testing.T) {
 	if len(artifacts) < 10 {
 		t.Fatalf("there are only %d packages", len(artifacts))
 	}
-	for i, r := range b.scan(artifacts...) {
+	for i, r := range b.scanTwice(artifacts...) {
 		notDenied(t, artifacts[i].Files[0].Path, r)
 	}
 }

@@ -23,7 +23,7 @@ import (
 type session struct {
 	*Scanner
 	pool     *pool
-	layers   *layerCache
+	records  *recordCache
 	database *core.Database
 	// failure is why the session could not be set up, and is then the answer to every task.
 	failure       error
@@ -59,11 +59,11 @@ func (s *session) setUp(ctx context.Context, afresh bool) error {
 	// The folders that the worker only reads lie beside the one that it writes, since their files are hard links.
 	j := job.Job{
 		Protocol: job.Protocol, Blobs: filepath.Dir(s.blobs.Path("")),
-		Scratch: filepath.Join(dir, "work"), Databases: filepath.Join(dir, "databases"), Layers: filepath.Join(dir, "layers"),
+		Scratch: filepath.Join(dir, "work"), Databases: filepath.Join(dir, "databases"), Records: filepath.Join(dir, "records"),
 		Expanded: s.expanded,
 		Limits:   archive.Limits(s.settings.Limits), Forbidden: s.settings.Licenses.Forbidden, Allowed: s.settings.Licenses.Allowed,
 	}
-	if err := errors.Join(mkdir(j.Scratch), mkdir(j.Databases), mkdir(j.Layers), mkdir(j.Expanded)); err != nil {
+	if err := errors.Join(mkdir(j.Scratch), mkdir(j.Databases), mkdir(j.Records), mkdir(j.Expanded)); err != nil {
 		return err
 	}
 	if s.database, err = s.databases(j.Databases); err != nil {
@@ -73,7 +73,7 @@ func (s *session) setUp(ctx context.Context, afresh bool) error {
 	if err != nil {
 		return err
 	}
-	s.layers = newLayerCache(s.home, program, j, afresh)
+	s.records = newRecordCache(s.home, program, j, afresh)
 	s.pool = newPool(ctx, s.Scanner, program, j)
 	return nil
 }
@@ -82,7 +82,7 @@ func (s *session) setUp(ctx context.Context, afresh bool) error {
 func (s *session) Close() {
 	if s.failure == nil {
 		s.pool.close()
-		s.layers.prune()
+		s.records.prune()
 	}
 	s.removeScratch()
 	s.asked = nil
@@ -163,8 +163,32 @@ func (s *session) once(task *job.Task, start func() *pending) *pending {
 	return s.asked[key]
 }
 
+// ask has the worker judge a task's files by their record, where there is one.
 func (s *session) ask(task *job.Task, size int64) *pending {
-	return s.once(task, func() *pending { return s.pool.submit(task, size, nil) })
+	return s.once(task, func() *pending {
+		if !s.hasRecordableFiles(task) || size < recordFrom {
+			return s.pool.submit(task, size, nil)
+		}
+		if s.records.lend(task) {
+			task.Record = s.records.lent(task)
+			return s.pool.submit(task, 0, nil)
+		}
+		task.GiveRecord = true
+		return s.pool.submit(task, size, func(answer job.Answer) job.Answer {
+			if answer.Record != nil {
+				s.records.keep(task, answer.Record)
+			}
+			answer.Record = nil
+			return answer
+		})
+	})
+}
+
+// hasRecordableFiles leaves out the files that a kind has expanded, whose names say nothing of their bytes.
+func (s *session) hasRecordableFiles(task *job.Task) bool {
+	blobs := filepath.Dir(s.blobs.Path(""))
+	expanded := slices.ContainsFunc(task.Files, func(f job.File) bool { return filepath.Dir(f.Blob) != blobs })
+	return len(task.Files) > 0 && !task.Profile.DataOnly && !expanded
 }
 
 func layerTask(profile core.ScanProfile, layer job.File) *job.Task {
@@ -175,14 +199,14 @@ func layerTask(profile core.ScanProfile, layer job.File) *job.Task {
 func (s *session) askLayer(profile core.ScanProfile, layer job.File) *pending {
 	task := layerTask(profile, layer)
 	return s.once(task, func() *pending {
-		if s.layers.lend(task) {
+		if s.records.lend(task) {
 			return answered(job.Answer{})
 		}
 		return s.pool.submit(task, sizeOf(layer), func(answer job.Answer) job.Answer {
-			if answer.Layer == nil {
+			if answer.Record == nil {
 				return answer
 			}
-			if err := s.layers.keep(task, answer.Layer); err != nil {
+			if err := s.records.keepLent(task, answer.Record); err != nil {
 				return task.Errored(fmt.Errorf("note what is in %s: %w", layer.Path, err))
 			}
 			return job.Answer{}
@@ -223,7 +247,7 @@ func (s *session) askImages(task *job.Task) *pending {
 				answer.Findings = failed.Findings
 				return answered(answer)
 			}
-			image.Layers[i].Blob = s.layers.lent(layerTask(task.Profile, layer))
+			image.Layers[i].Blob = s.records.lent(layerTask(task.Profile, layer))
 		}
 	}
 	return s.ask(task, 0)

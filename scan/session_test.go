@@ -50,7 +50,7 @@ func TestALayerIsReadOnceWhicheverImagesHaveIt(t *testing.T) {
 		t.Errorf("scanning again makes it %d reads, and gives another result: %s", count(layerRead), diff)
 	}
 
-	records := testkit.Glob(t, b.Path("cache/layers"), "*")
+	records := testkit.Glob(t, b.Path("cache/scans"), "*")
 	testkit.Flip(t, records[0], -1)
 	testkit.Check(t, os.Truncate(records[1], 7))
 	if diff := cmp.Diff(together, b.scan(first, second)); diff != "" || count(layerRead) != 6 {
@@ -62,7 +62,7 @@ func TestALayerIsReadOnceWhicheverImagesHaveIt(t *testing.T) {
 		testkit.Check(t, os.Chtimes(record, old, old))
 	}
 	b.scan(first)
-	if left := testkit.Glob(t, b.Path("cache/layers"), "*"); len(left) != 3 {
+	if left := testkit.Glob(t, b.Path("cache/scans"), "*"); len(left) != 3 {
 		t.Errorf("%d records are left, and 3 are in use", len(left))
 	}
 }
@@ -141,4 +141,39 @@ func TestWhatArrivesIsScannedBeforeThePullEndsAndNotAgain(t *testing.T) {
 	if count(layerRead) != 1 || count("early.jar") != 1 || count("changed.txt") != 2 {
 		t.Errorf("the layer, the jar and the changed file were read %d, %d and %d times", count(layerRead), count("early.jar"), count("changed.txt"))
 	}
+}
+
+const filesRead = `"Record":"","GiveRecord":true`
+
+func TestAPackageIsReadOnceAndJudgedAnewEachTime(t *testing.T) {
+	b := newBench(t)
+	count := b.overhear()
+	content := files{
+		"package/package.json": `{"name": "p", "version": "1.0.0", "license": "MIT", "scripts": {"install": "make"}}`,
+		"package/token.txt":    token, "package/l.jar": logger("1.0"), "package/unknown.jar": anonymousJar,
+		"package/filler": testkit.Noise(1, 8<<10),
+	}
+	pkg := b.artifact("file", "pkg:npm/p@1.0.0", files{"p.tgz": tgz(content)})
+	wantCheck(t, b.scan(pkg)[0], vulnerabilities, core.Skipped, "no advisory database")
+
+	b.load(filepath.Join(testkit.Root(), "testdata", "advisories"))
+	b.Config.Scan.Licenses.Forbidden = []string{"MIT"}
+	recorded := b.scan(pkg)[0]
+	wantIDs(t, recorded, "github-pat", core.Secret)
+	wantIDs(t, recorded, inLogger, core.Vulnerability)
+	wantCheck(t, recorded, core.CheckLicenses, core.Failed, "")
+	wantCheck(t, recorded, core.CheckArchive, core.Failed, "")
+	if count(filesRead) != 1 {
+		t.Errorf("a new database and new rules make it %d reads", count(filesRead))
+	}
+
+	afresh := testkit.Must(advisory.Scanner(b.Site, kinds)).Begin(t.Context(), true)
+	defer afresh.Close()
+	read := testkit.Must(afresh.Scan(t.Context(), []core.Artifact{pkg})).Results[0]
+	if diff := cmp.Diff(read, recorded); diff != "" || count(filesRead) != 2 {
+		t.Errorf("a scan afresh makes it %d reads, and gives another result: %s", count(filesRead), diff)
+	}
+
+	content["package/token.txt"] = "no token"
+	wantIDs(t, b.scan(b.artifact("file", pkg.PURL, files{"p.tgz": tgz(content)}))[0], "", core.Secret)
 }

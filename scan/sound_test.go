@@ -52,7 +52,7 @@ func TestRealSoundPackagesRaiseOnlyWhatTheyShould(t *testing.T) {
 		}
 		artifacts = append(artifacts, a)
 	}
-	results := b.scan(artifacts...)
+	results := b.scanTwice(artifacts...)
 	for i, r := range results {
 		notDenied(t, cases[i].purl, r)
 		if got := flags(r.Findings); got != cases[i].want {

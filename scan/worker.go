@@ -113,7 +113,7 @@ func (p *process) readAnswer(task *job.Task) (answer job.Answer, err error) {
 	if err := p.answers.Decode(&answer); err != nil {
 		return answer, errors.New("the worker gave no answer")
 	}
-	if task.Layer != nil && answer.Layer != nil {
+	if task.Layer != nil && answer.Record != nil {
 		return answer, nil
 	}
 	for _, name := range task.Checks() {

@@ -29,8 +29,8 @@ func TestAWorkerThatFailsErrorsEveryCheck(t *testing.T) {
 		"is missing":          filepath.Join(t.TempDir(), "import-scan"),
 		"out of memory":       b.script("echo out of memory >&2; exit 2"),
 		"did not answer as":   b.script(`echo '{"Protocol": 99}'`),
-		"did not report this": b.script(`echo '{"Protocol": 3} {}'`),
-		"gave no answer":      b.script(`echo '{"Protocol": 3}'`),
+		"did not report this": b.script(`echo '{"Protocol": 4} {}'`),
+		"gave no answer":      b.script(`echo '{"Protocol": 4}'`),
 		"took over 100ms":     b.script("exec sleep 600"),
 	} {
 		b.Config.Scan.Worker, b.Config.Scan.Timeout = worker, 0

@@ -29,7 +29,9 @@ type examination struct {
 	task   *job.Task
 	answer job.Answer
 
+	// inspector is at work while files are read, and inspected is what it found.
 	inspector archive.Inspector
+	inspected []core.Finding
 	// places holds each finding's index in the answer, so that platforms share it.
 	places       map[string]int
 	secretCounts map[core.Severity]int
@@ -84,19 +86,11 @@ func (e *examination) run(ctx context.Context) error {
 }
 
 func (e *examination) files(ctx context.Context) error {
-	hasBare := slices.ContainsFunc(e.task.Files, func(f job.File) bool { return f.Bare })
-	layer, err := e.inventory(ctx, e.analyzers.packages, "", func(w *walk) error {
-		for _, f := range e.task.Files {
-			e.besideSource = e.task.Profile.SourceArchive && hasBare && !f.Bare
-			if err := e.open(f, f.Bare || len(e.task.Files) == 1, w.file); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	r, err := e.recordOfFiles(ctx)
 	if err != nil {
 		return err
 	}
+	layer := e.add("", r)
 	if err := e.identify(&layer); err != nil {
 		return err
 	}
@@ -111,9 +105,11 @@ func (e *examination) image(ctx context.Context, image job.Image) error {
 	}
 	layers := make([]ftypes.BlobInfo, len(image.Layers))
 	for i, f := range image.Layers {
-		if layers[i], err = e.addLayer(image.Platform, f); err != nil {
+		r, err := loadRecord(f)
+		if err != nil {
 			return err
 		}
+		layers[i] = e.add(image.Platform, r)
 	}
 	return e.assess(ctx, image.Platform, layers...)
 }
@@ -208,7 +204,7 @@ func (e *examination) errored(err error) job.Answer {
 }
 
 func (e *examination) conclude() job.Answer {
-	e.answer.Findings = append(e.answer.Findings, e.inspector.Findings()...)
+	e.answer.Findings = append(e.answer.Findings, e.inspected...)
 	for _, check := range e.task.Checks() {
 		switch check {
 		case core.CheckVulnerabilities:

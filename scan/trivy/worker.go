@@ -40,7 +40,7 @@ func Serve(in io.Reader, out io.Writer) error {
 		return errors.New("import and import-scan are of different releases; install both from one")
 	}
 	err := errors.Join(os.Setenv("TMPDIR", j.Scratch), os.Chdir(j.Scratch),
-		confine.Network(), confine.Files(j.Scratch, j.Blobs, j.Databases, j.Layers, j.Expanded))
+		confine.Network(), confine.Files(j.Scratch, j.Blobs, j.Databases, j.Records, j.Expanded))
 	if err != nil {
 		return fmt.Errorf("confine the scan worker: %w", err)
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Protocol changes whenever the two programs could misunderstand each other.
-const Protocol = 3
+const Protocol = 4
 
 // Where the databases are within Job.Databases, which is laid out as Trivy's cache is.
 const (
@@ -20,9 +20,9 @@ const (
 type Job struct {
 	Protocol int
 	// Scratch is the only folder that the worker may write, and these are the only others that it may read.
-	Scratch, Blobs, Databases, Layers, Expanded string
-	Limits                                      archive.Limits
-	Forbidden, Allowed                          []string
+	Scratch, Blobs, Databases, Records, Expanded string
+	Limits                                       archive.Limits
+	Forbidden, Allowed                           []string
 }
 
 // Task is one artifact, or one layer.
@@ -38,6 +38,9 @@ type Task struct {
 	SBOMs []File
 	// Layer, where set, is read on its own. The answer is its record, or else errored checks.
 	Layer *File
+	// Record, where set, is the file that holds the record of Files, which are then not read. GiveRecord asks for one.
+	Record     string
+	GiveRecord bool
 }
 
 // File is a blob by its path in the artifact and its place on disk.
@@ -62,8 +65,8 @@ type Answer struct {
 	core.Report
 	Licenses  []string
 	Documents map[string][]byte
-	// Layer is the record of what is in a layer. Only the worker can read it.
-	Layer []byte
+	// Record says what was found in a layer, or in a task's files. Only the worker can read it.
+	Record []byte
 }
 
 // Checks names the checks that an answer to the task has.

@@ -12,24 +12,28 @@ import (
 	"github.com/pratique/pratique/scan/internal/job"
 )
 
-// keepLayers is how long the record of a layer is kept after its last use.
-const keepLayers = 90 * 24 * time.Hour
+const (
+	// keepRecords is how long a record is kept after its last use.
+	keepRecords = 90 * 24 * time.Hour
+	// recordFrom is the size of the smallest package that gets a record. One below it is read as quickly as its record.
+	recordFrom = 4 << 10
+)
 
-// layerCache keeps what the worker found in each layer, so that a layer is read once, whichever images have it. A
-// record holds packages and secrets, and nothing from the advisory database. Deleting the folder costs only time.
+// recordCache keeps what the worker found in each layer and package, so that it is read once, whichever requests have
+// it. A record holds nothing from the advisory database. Deleting the folder costs only time.
 //
 // A file in it is the record's SHA-256 and then the record. It is not synced: a damaged one is read as absent.
-type layerCache struct {
+type recordCache struct {
 	dir string
 	// loans is the folder in which the workers of one session read records.
 	loans string
-	// setup is all besides the layer and its kind's profile that a record depends on.
+	// setup is all besides its task that a record depends on.
 	setup []any
 	// afresh passes over the records of earlier sessions, and replaces them.
 	afresh bool
 }
 
-func newLayerCache(home, worker string, j job.Job, afresh bool) *layerCache {
+func newRecordCache(home, worker string, j job.Job, afresh bool) *recordCache {
 	setup := []any{j.Protocol, j.Limits, Stamp(worker)}
 	index, _ := os.ReadDir(filepath.Join(j.Databases, job.JavaIndexFolder)) // A site need not have one.
 	for _, entry := range index {
@@ -37,7 +41,7 @@ func newLayerCache(home, worker string, j job.Job, afresh bool) *layerCache {
 			setup = append(setup, info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	return &layerCache{dir: filepath.Join(home, "cache", "layers"), loans: j.Layers, setup: setup, afresh: afresh}
+	return &recordCache{dir: filepath.Join(home, "cache", "scans"), loans: j.Records, setup: setup, afresh: afresh}
 }
 
 // Stamp differs whenever a program's file is replaced, and is empty where there is none. It has the time of the last
@@ -50,16 +54,28 @@ func Stamp(program string) []int64 {
 	return []int64{stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}
 }
 
-// name goes by the name of the layer's blob, which is its digest, whichever folder has it.
-func (c *layerCache) name(t *job.Task) string {
-	return digests.Of([]any{c.setup, t.Profile, filepath.Base(t.Layer.Blob)}).Encoded()
+// name goes by the names of the blobs, which are their digests, whichever folder has them.
+func (c *recordCache) name(t *job.Task) string {
+	parts := []any{c.setup, t.Profile}
+	if t.Layer != nil {
+		return digests.Of(append(parts, filepath.Base(t.Layer.Blob))).Encoded()
+	}
+	parts = append(parts, t.PURL, t.Licenses)
+	for _, f := range t.Files {
+		f.Blob = filepath.Base(f.Blob)
+		parts = append(parts, f)
+	}
+	return digests.Of(parts).Encoded()
 }
 
-// lent is where a worker reads the layer's record, after lend or keep.
-func (c *layerCache) lent(t *job.Task) string { return filepath.Join(c.loans, c.name(t)) }
+// lent is where a worker reads the task's record, after lend or keepLent.
+func (c *recordCache) lent(t *job.Task) string { return filepath.Join(c.loans, c.name(t)) }
 
-// lend reports whether the layer is on record.
-func (c *layerCache) lend(t *job.Task) bool {
+// lend reports whether the task is on record.
+func (c *recordCache) lend(t *job.Task) bool {
+	if _, err := os.Stat(c.lent(t)); err == nil {
+		return true // Another artifact has the same files, and a worker may be reading their record.
+	}
 	path := filepath.Join(c.dir, c.name(t))
 	data, err := os.ReadFile(path)
 	if c.afresh || err != nil || len(data) < sha256.Size {
@@ -70,23 +86,32 @@ func (c *layerCache) lend(t *job.Task) bool {
 		return false
 	}
 	_ = os.Chtimes(path, time.Time{}, time.Now()) // At worst the record is pruned early.
-	return os.WriteFile(c.lent(t), record, 0o600) == nil
+	if os.WriteFile(c.lent(t), record, 0o600) != nil {
+		_ = os.Remove(c.lent(t))
+		return false
+	}
+	return true
 }
 
-// keep fails only if this session cannot use the record. One that is not kept for later ones costs them only time.
-func (c *layerCache) keep(t *job.Task, record []byte) error {
+// keep reports no failure, which costs later sessions only time.
+func (c *recordCache) keep(t *job.Task, record []byte) {
 	if mkdir(c.dir) == nil {
 		sum := sha256.Sum256(record)
 		_ = os.WriteFile(filepath.Join(c.dir, c.name(t)), append(sum[:], record...), 0o600)
 	}
+}
+
+// keepLent is keep for a record that this session needs too.
+func (c *recordCache) keepLent(t *job.Task, record []byte) error {
+	c.keep(t, record)
 	return os.WriteFile(c.lent(t), record, 0o600)
 }
 
 // prune removes the records that have not been used for long.
-func (c *layerCache) prune() {
+func (c *recordCache) prune() {
 	entries, _ := os.ReadDir(c.dir)
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepLayers {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepRecords {
 			_ = os.Remove(filepath.Join(c.dir, entry.Name()))
 		}
 	}
