@@ -150,7 +150,9 @@ func BenchmarkHeldConnections(b *testing.B) {
 
 // BenchmarkPickleScan checks a checkpoint in PyTorch's zip form five times, beside picklescan. The CRCs are
 // those of the pass that hashed it.
-func BenchmarkPickleScan(b *testing.B) {
+func BenchmarkPickleScan(b *testing.B) { onDiskAndInMemory(b, pickleScan) }
+
+func pickleScan(b *testing.B) {
 	const tensors = 300
 	dir := b.TempDir()
 	f := testkit.Must(os.Create(filepath.Join(dir, "pytorch_model.bin")))

@@ -28,7 +28,7 @@ func BenchmarkWorkerMemory(b *testing.B) {
 	testkit.Must(advisory.Lend(s.Site, databases))
 	var input bytes.Buffer
 	for _, line := range []any{
-		job.Job{Protocol: job.Protocol, Scratch: b.TempDir(), Blobs: blobs, Databases: databases, Records: b.TempDir()},
+		job.Job{Protocol: job.Protocol, Scratch: b.TempDir(), Blobs: blobs, Databases: databases, Records: b.TempDir(), Expanded: b.TempDir()},
 		job.Task{Layer: &job.File{Blob: root}}, job.Task{Layer: &job.File{Blob: large.Name()}},
 	} {
 		testkit.Check(b, json.NewEncoder(&input).Encode(line))

@@ -64,7 +64,8 @@ func (s *Scanner) startWorker(ctx context.Context, program string, j job.Job) *p
 	p := &process{scanner: s}
 	p.ctx, p.cancel = context.WithCancelCause(ctx)
 	p.cmd = childProcess(p.ctx, program, "job")
-	p.cmd.Env, p.cmd.Stderr = []string{}, &p.stderr
+	// What the worker's libraries make as they load is nearly all kept, so it turns its collector on only in main.
+	p.cmd.Env, p.cmd.Stderr = []string{"GOGC=off"}, &p.stderr
 	var err error
 	if p.stdin, err = p.cmd.StdinPipe(); err == nil {
 		p.stdout, err = p.cmd.StdoutPipe()

@@ -64,7 +64,7 @@ func TestADatabaseThatIsGoneErrors(t *testing.T) {
 	wantCheck(t, b.scan(jar)[0], vulnerabilities, core.Errored, "not in the store")
 }
 
-func TestALargeClosureTakesFewWorkersWithAnEmptyEnvironment(t *testing.T) {
+func TestALargeClosureTakesFewWorkersThatInheritNoEnvironment(t *testing.T) {
 	t.Setenv("UPSTREAM_TOKEN", "for the importer alone")
 	b, log := stocked(t), filepath.Join(t.TempDir(), "starts")
 	b.Config.Scan.Worker = b.script(fmt.Sprintf(`echo "start$UPSTREAM_TOKEN$HOME" >> %s; exec %s job`, log, b.Config.Scan.Worker))

@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/pratique/pratique/internal/base/fault"
@@ -14,6 +15,7 @@ import (
 )
 
 func main() {
+	debug.SetGCPercent(100) // Package scan starts this program with the collector off.
 	var err error
 	switch strings.Join(os.Args[1:], " ") {
 	case "job":

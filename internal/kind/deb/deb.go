@@ -51,10 +51,13 @@ var Format = kind.Format{
 	Licenses: func(*core.Artifact, store.Reader) []string { return nil },
 }
 
+// maxName is the length of the longest name or version of a package.
+const maxName = 200
+
 var (
 	suiteForm        = regexp.MustCompile(`^([a-z0-9][a-z0-9.-]{0,62})/(\w[\w.+~-]{0,62}(?:/\w[\w.+~-]{0,62}){0,3})$`)
-	packageForm      = regexp.MustCompile(`^[a-z0-9][a-z0-9+._-]{0,199}$`)
-	versionForm      = regexp.MustCompile(`^[\w.+~:-]{1,200}$`)
+	packageForm      = regexp.MustCompile(`^[a-z0-9][a-z0-9+._-]*$`)
+	versionForm      = regexp.MustCompile(`^[\w.+~:-]+$`)
 	architectureForm = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{1,31}$`)
 	sourceForm       = regexp.MustCompile(`^(\S+)(?:\s*\(\s*(\S+)\s*\))?$`)
 )
@@ -87,10 +90,12 @@ func ParseName(name string) (s Suite, pkg string, ok bool) {
 }
 
 // ValidPackage reports whether a package can have that name.
-func ValidPackage(name string) bool { return packageForm.MatchString(name) }
+func ValidPackage(name string) bool { return len(name) <= maxName && packageForm.MatchString(name) }
 
 // ValidVersion reports whether dpkg takes the text as a version.
-func ValidVersion(text string) bool { return versionForm.MatchString(text) && version.Valid(text) }
+func ValidVersion(text string) bool {
+	return len(text) <= maxName && versionForm.MatchString(text) && version.Valid(text)
+}
 
 // ValidArchitecture reports whether an architecture can have that name.
 func ValidArchitecture(name string) bool { return architectureForm.MatchString(name) }
