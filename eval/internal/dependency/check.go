@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,14 +51,20 @@ type need struct {
 }
 
 func (n need) String() string {
-	return display.Line(fmt.Sprintf("%s:%.200s %.100s%.200s", n.kind, n.name, n.versions, n.address))
+	address := credentials.ReplaceAllString(n.address, "://")
+	return display.Line(fmt.Sprintf("%s:%.200s %.100s%.200s", n.kind, n.name, n.versions, address))
 }
+
+// credentials matches the user and the password in an address, which would else stand in a pull request's text.
+var credentials = regexp.MustCompile(`://[^/\s]*@`)
 
 // manifest is what one file says.
 type manifest struct {
 	// own is the name of the package that the file describes, or for Maven its group.
 	own   string
 	needs []need
+	// partial is set where the file may have needs that were not read.
+	partial bool
 }
 
 // checking is one diff under way.
@@ -130,6 +137,9 @@ func (c *checking) newIn(ctx context.Context, file string) []need {
 	} else if err != nil {
 		c.faults = append(c.faults, display.Line(fmt.Sprintf("%s cannot be read (%.200v)", file, err)))
 		return nil
+	}
+	if now.partial {
+		c.gaps = append(c.gaps, display.Line(file)+" (its extras, and what it works out in code)")
 	}
 	had := map[need]bool{}
 	for _, n := range old.needs {

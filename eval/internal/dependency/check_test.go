@@ -2,11 +2,14 @@ package dependency
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/samber/lo"
 
 	"github.com/pratique/pratique/eval/internal/worktree"
 	"github.com/pratique/pratique/internal/core"
@@ -53,6 +56,18 @@ func TestOnlyWhatTheMirrorsServeMayBeAdded(t *testing.T) {
 		{"package-lock.json", `{"packages": {"node_modules/fsevents": {"version": "2.3.3", "optional": true}}}`, core.Skipped, "npm:fsevents"},
 		{"package-lock.json", `{"dependencies": {"react": {"version": "19.1.0", "dependencies": {"b": {"version": "1.0.0"}}}}}`, core.Failed, "npm:b"},
 		{"yarn.lock", `resolved "http://127.0.0.1:4000/npm/a.tgz"`, core.Failed, "the sandbox's own address"},
+		{"yarn.lock", "# yarn lockfile v1\n\nreact@^19:\n  version \"19.1.0\"", core.Passed, "1 found"},
+		{"yarn.lock", "# yarn lockfile v1\n\nreact@^18:\n  version \"18.0.0\"", core.Failed, "it was recalled"},
+		{"pnpm-lock.yaml", "lockfileVersion: '9.0'\npackages: [", core.Failed, "cannot be read"},
+		{"setup.py", "setup(install_requires=['django-ninja>=1'])", core.Passed, "1 found"},
+		{"setup.py", "setup(install_requires=['django-ninja>=1', 'ruff'])", core.Failed, ": pypi:ruff"},
+		{"setup.py", "setup(install_requires=read('needs'))", core.Skipped, "works out in code"},
+		{"setup.cfg", "[options]\ninstall_requires =\n  django-ninja<1", core.Failed, "<1 (it has 1.4.0)"},
+		{"Pipfile", "[requires]\npython_version = '3'\n[packages]\nDjango_Ninja = '*'\nown = {path = '.'}", core.Passed, "1 found"},
+		{"Pipfile", "[docs]\na = {git = 'https://me:secret@example.org/a'}", core.Failed, "pypi:a https://example.org/a (comes from"},
+		{"Pipfile.lock", `{"_meta": {"hash": {}}, "develop": {"django-ninja": {"version": "==1.3", "markers": "python_version >= '3'"}}}`, core.Failed, "==1.3 (it has"},
+		{"Pipfile.lock", `{"default": {"colorama": {"markers": "sys_platform == 'win32'"}}}`, core.Skipped, "pypi:colorama"},
+		{"pylock.toml", "[[packages]]\nname = 'django-ninja'\nversion = '1.4.0'\n[[packages]]\nname = 'own'\ndirectory = {path = '.'}", core.Passed, "1 found"},
 		{"Cargo.toml", "[dependencies]", core.Skipped, "Cargo.toml (not read)"},
 		{"requirements.txt", "\uFEFF# pins\r\nDjango_Ninja[x] >= 1.2, <2 \\\r\n  --hash=sha256:00\r\n-r base.txt\r\n-e .", core.Passed, "1 found"},
 		{"requirements/dev.txt", "--extra-index-url https://example.org/simple", core.Failed, "comes from no registry"},
@@ -76,6 +91,29 @@ func TestOnlyWhatTheMirrorsServeMayBeAdded(t *testing.T) {
 	empty := testkit.Must(repo.Tree(t.Context(), "4b825dc642cb6eb9a060e54bf8d69288fbee4904"))
 	if got := testkit.Must(Check(t.Context(), stock, repo, base, empty, slices.Sorted(maps.Keys(before)))); got.Status != core.Passed {
 		t.Errorf("removing the files: %+v", got)
+	}
+}
+
+// The package managers wrote these files for one project, and readPackageLock shares no code with readOtherLock.
+func TestEveryLockFileOfAProjectGivesItsPackages(t *testing.T) {
+	registryNeeds := func(file string) (required, optional []string) {
+		read, _ := readerOf(file)
+		text := testkit.Must(os.ReadFile(filepath.Join(testkit.Root(), "internal/kind/npm/source/testdata", file)))
+		for _, n := range testkit.Must(read(string(text))).needs {
+			if n.optional {
+				optional = append(optional, n.name)
+			} else if n.address == "" {
+				required = append(required, n.name)
+			}
+		}
+		return slices.Compact(slices.Sorted(slices.Values(required))), optional
+	}
+	want, _ := registryNeeds("npm3/package-lock.json")
+	for _, file := range []string{"yarn1/yarn.lock", "berry/yarn.lock", "pnpm6/pnpm-lock.yaml", "pnpm9/pnpm-lock.yaml", "bun/bun.lock"} {
+		required, optional := registryNeeds(file)
+		if len(want) == 0 || slices.Contains(required, "@esbuild/darwin-arm64") || !lo.Every(slices.Concat(required, optional), want) || len(required) == 0 {
+			t.Errorf("%s requires %v and leaves open %v; npm requires %v", file, required, optional, want)
+		}
 	}
 }
 

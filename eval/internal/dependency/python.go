@@ -2,16 +2,21 @@ package dependency
 
 import (
 	"cmp"
+	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/pratique/pratique/internal/kind/pypi"
 	"github.com/pratique/pratique/internal/kind/pypi/pep503"
 )
 
 var (
 	requirement = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*\(?([<>=!~][^;)]*|)\)?\s*(;.*)?$`)
+	// platformMarker leaves out the version of Python, by which Pipenv marks nearly every package.
+	platformMarker = regexp.MustCompile(`platform|os_name|implementation|python_\w*version *(<|==)`)
 	// afterRequirement is a comment, or an option such as --hash.
 	afterRequirement = regexp.MustCompile(`(^|\s)#.*|\s--.*`)
 )
@@ -114,4 +119,75 @@ func readPythonLock(text string) (m manifest, err error) {
 		m.needs = append(m.needs, n)
 	}
 	return m, err
+}
+
+// readPylock takes each package as optional, as readPythonLock does.
+func readPylock(text string) (m manifest, err error) {
+	var file struct {
+		Packages []struct {
+			Name, Version           string
+			VCS, Archive, Directory struct{ URL, Path string }
+		}
+	}
+	err = toml.Unmarshal([]byte(text), &file)
+	for _, p := range file.Packages {
+		n := need{kind: pypiKind, name: pep503.Normalize(p.Name), address: p.VCS.URL + p.Archive.URL, optional: true}
+		if n.address == "" && p.Version != "" {
+			n.versions = "==" + p.Version
+		}
+		if n.address != "" || p.VCS.Path+p.Archive.Path+p.Directory.Path == "" {
+			m.needs = append(m.needs, n)
+		}
+	}
+	return m, err
+}
+
+func readPipfile(text string) (m manifest, err error) {
+	var file map[string]any
+	err = toml.Unmarshal([]byte(text), &file)
+	m.addPipenvGroups(file, "source", "requires", "scripts", "pipenv", "pipfile")
+	return m, err
+}
+
+func readPipfileLock(text string) (m manifest, err error) {
+	var file map[string]any
+	err = json.Unmarshal([]byte(text), &file)
+	m.addPipenvGroups(file, "_meta")
+	return m, err
+}
+
+// addPipenvGroups takes every table but the named ones as a group of packages, since a project names its own groups.
+func (m *manifest) addPipenvGroups(file map[string]any, others ...string) {
+	for _, group := range sortedKeys(file) {
+		packages, _ := file[group].(map[string]any)
+		if slices.Contains(others, group) {
+			continue
+		}
+		for _, name := range sortedKeys(packages) {
+			fields, _ := packages[name].(map[string]any)
+			field := func(key string) string { text, _ := fields[key].(string); return text }
+			versions, _ := packages[name].(string)
+			n := need{
+				kind: pypiKind, name: pep503.Normalize(name), address: field("git") + field("file"),
+				versions: strings.TrimPrefix(cmp.Or(versions, field("version")), "*"),
+				optional: field("sys_platform") != "" || platformMarker.MatchString(field("markers")),
+			}
+			if local := field("path") != "" || field("file") != "" && !strings.HasPrefix(field("file"), "http"); !local {
+				m.needs = append(m.needs, n)
+			}
+		}
+	}
+}
+
+// readSetup reads the lists that setuptools installs. It leaves extras as a gap, since their table is often code.
+func readSetup(cfg, script string) (m manifest) {
+	for _, key := range []string{"install_requires", "setup_requires"} {
+		lines, complete := pypi.SetupList([]byte(cfg), []byte(script), key)
+		for _, line := range lines {
+			m.addRequirement(line)
+		}
+		m.partial = m.partial || !complete
+	}
+	m.partial = m.partial || strings.Contains(cfg+script, "extras_require")
+	return m
 }

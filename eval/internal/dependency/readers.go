@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/pratique/pratique/eval/internal/testrun"
+	"github.com/pratique/pratique/internal/kind/npm/lockfile"
 )
 
 // The kinds, as the catalogue names them.
@@ -30,14 +31,20 @@ var readers = []struct {
 }{
 	{"**/package.json", readPackageJSON},
 	{"**/{package-lock,npm-shrinkwrap}.json", readPackageLock},
+	{"**/{yarn.lock,pnpm-lock.yaml,bun.lock}", readOtherLock},
 	{"**/{*requirements*,requirements/*}.{txt,in}", readRequirements},
 	{"**/pyproject.toml", readPyproject},
 	{"**/{uv,poetry,pdm}.lock", readPythonLock},
+	{"**/pylock*.toml", readPylock},
+	{"**/Pipfile", readPipfile},
+	{"**/Pipfile.lock", readPipfileLock},
+	{"**/setup.py", func(text string) (manifest, error) { return readSetup("", text), nil }},
+	{"**/setup.cfg", func(text string) (manifest, error) { return readSetup(text, ""), nil }},
 	{"**/pom.xml", readPOM},
 	{"**/*.{gradle,gradle.kts,lockfile}", readGradle},
 	{"**/*.versions.toml", readVersionCatalog},
 	{"**/go.mod", readGoMod},
-	{"**/{yarn.lock,pnpm-lock.yaml,bun.lock,bun.lockb,Pipfile,Pipfile.lock,pylock*.toml,setup.py,setup.cfg,environment.yml}", nil},
+	{"**/{bun.lockb,environment.yml}", nil},
 	{"**/{Cargo.toml,Cargo.lock,Gemfile,Gemfile.lock,composer.json,*.csproj,build.sbt,Chart.yaml,Dockerfile,Containerfile}", nil},
 }
 
@@ -131,6 +138,31 @@ func (m *manifest) addLocked(name string, p lockedPackage) {
 		n.versions, n.address = "", p.Resolved
 	}
 	m.needs = append(m.needs, n)
+}
+
+// readOtherLock reads the lock file of pnpm, Yarn or Bun, as a pull does.
+func readOtherLock(text string) (m manifest, err error) {
+	lock, err := lockfile.Parse([]byte(text))
+	if err != nil {
+		return m, err
+	}
+	everywhere := map[*lockfile.Package]bool{}
+	for _, p := range lock.Select(func(*lockfile.Package) bool { return false }, false) {
+		// Yarn 1 does not say which of the project's own choices are optional, so those are left to its package.json.
+		everywhere[p.Package] = lock.Tool != lockfile.Yarn || !p.Direct
+	}
+	for _, p := range lock.Packages {
+		n := need{kind: npmKind, name: p.Name, versions: p.Version, optional: !everywhere[p]}
+		switch p.Origin {
+		case lockfile.Local:
+			continue
+		case lockfile.Registry:
+		default:
+			n.versions, n.address = "", cmp.Or(p.Address, "from elsewhere")
+		}
+		m.needs = append(m.needs, n)
+	}
+	return m, nil
 }
 
 func readGoMod(text string) (m manifest, err error) {

@@ -11,7 +11,7 @@ import (
 	"github.com/pratique/pratique/internal/kind/git"
 	gitSource "github.com/pratique/pratique/internal/kind/git/source"
 	"github.com/pratique/pratique/internal/kind/npm"
-	"github.com/pratique/pratique/internal/kind/npm/source/lockfile"
+	"github.com/pratique/pratique/internal/kind/npm/lockfile"
 	"github.com/pratique/pratique/internal/outside/pulling"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/pratique/pratique/internal/base/fault"
 	"github.com/pratique/pratique/internal/kind/npm"
-	"github.com/pratique/pratique/internal/kind/npm/source/lockfile"
+	"github.com/pratique/pratique/internal/kind/npm/lockfile"
 )
 
 // readManifests reads every package.json, and the one beside a lock file that was named alone.

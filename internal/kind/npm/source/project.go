@@ -11,7 +11,7 @@ import (
 	"github.com/pratique/pratique/internal/kind"
 	"github.com/pratique/pratique/internal/kind/git"
 	"github.com/pratique/pratique/internal/kind/npm"
-	"github.com/pratique/pratique/internal/kind/npm/source/lockfile"
+	"github.com/pratique/pratique/internal/kind/npm/lockfile"
 )
 
 // lockNames gives each lock file's tool, as packageManager spells it.

@@ -15,7 +15,7 @@ import (
 	"github.com/pratique/pratique/internal/dev/testkit"
 	"github.com/pratique/pratique/internal/kind"
 	"github.com/pratique/pratique/internal/kind/npm"
-	"github.com/pratique/pratique/internal/kind/npm/source/lockfile"
+	"github.com/pratique/pratique/internal/kind/npm/lockfile"
 	"github.com/pratique/pratique/internal/outside/request"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/pratique/pratique/internal/base/fault"
 	"github.com/pratique/pratique/internal/core"
 	"github.com/pratique/pratique/internal/kind/npm"
-	"github.com/pratique/pratique/internal/kind/npm/source/lockfile"
+	"github.com/pratique/pratique/internal/kind/npm/lockfile"
 	"github.com/pratique/pratique/internal/outside/pulling"
 )
 

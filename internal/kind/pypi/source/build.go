@@ -3,7 +3,6 @@ package source
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -81,56 +80,6 @@ func eggRequirements(text string) (lines []string) {
 	return lines
 }
 
-const pythonString = `'[^'\n]*'|"[^"\n]*"`
-
-var (
-	stringOrComment = regexp.MustCompile(pythonString + `|#.*`)
-	literalList     = regexp.MustCompile(`^[\[(](?:[\s,]|#.*|` + pythonString + `)*[\])]\s*(?:[,)#\w]|$)`)
-	variableName    = regexp.MustCompile(`^(\w+)\s*[,)]`)
-)
-
-// setupList reads one of setuptools' lists from setup.cfg and from setup.py, where that gives it as a literal, or as a
-// variable that is set once to a literal.
 func (b buildFiles) setupList(key string) (lines []string, complete bool) {
-	complete = true
-	inConfig := regexp.MustCompile(`(?m)^` + key + `[ \t]*[=:](.*(?:\n(?:[ \t#].*|\r)?)*)`)
-	if m := inConfig.FindSubmatch(append(slices.Clip(b[pypi.SetupCfg]), '\n')); m != nil {
-		complete = !bytes.Contains(m[1], []byte("file:"))
-		for line := range strings.Lines(comment.ReplaceAllString(string(m[1]), "")) {
-			if line := strings.TrimSpace(line); line != "" && complete {
-				lines = append(lines, line)
-			}
-		}
-	}
-	script := string(b[pypi.SetupPy])
-	for _, value := range assignedTo(key, script) {
-		values := []string{value}
-		if m := variableName.FindStringSubmatch(value); m != nil {
-			values = assignedTo(m[1], script)
-			values = slices.DeleteFunc(values, func(other string) bool { return other == value })
-			complete = complete && len(values) > 0 && !regexp.MustCompile(`\b`+m[1]+`(\s*\+=|\.(append|extend))`).MatchString(script)
-		}
-		for _, value := range values {
-			literal := literalList.FindString(value)
-			complete = complete && literal != ""
-			for _, text := range stringOrComment.FindAllString(literal, -1) {
-				if text[0] != '#' && len(text) > 2 {
-					lines = append(lines, text[1:len(text)-1])
-				}
-			}
-		}
-	}
-	return lines, complete
-}
-
-// maxAssignments bounds the places in a setup.py that are read for one name.
-const maxAssignments = 16
-
-// assignedTo returns the rest of a script after each assignment to a name, as a variable, an argument or a key.
-func assignedTo(name, script string) (rests []string) {
-	assignment := regexp.MustCompile(`\b` + name + `(?:['"]\s*:|(?:['"]\])?\s*=)\s*`)
-	for _, at := range assignment.FindAllStringIndex(script, maxAssignments) {
-		rests = append(rests, script[at[1]:])
-	}
-	return rests
+	return pypi.SetupList(b[pypi.SetupCfg], b[pypi.SetupPy], key)
 }
