@@ -46,6 +46,13 @@ deny contains sprintf("%s is not among the edit_paths of the mode %s", [write.pa
 	not may_write(write)
 }
 
+# Git and editors run what these folders name as soon as a person opens the work tree, before anyone has read a diff.
+deny contains sprintf("%s steers Git or an editor", [write.path]) if {
+	some write in input.writes
+	not startswith(write.path, "/")
+	regex.match(`(^|/)\.(git|vscode|idea|zed)(/|$)`, write.path)
+}
+
 deny contains sprintf("%s is a network connection", [path]) if {
 	some path in input.reads
 	strings.any_prefix_match(path, ["/dev/tcp/", "/dev/udp/"])

@@ -73,8 +73,14 @@ func (p *planner) codeServer(image string) (object, error) {
 		return nil, err
 	}
 	gallery := mirror.String() + "/vsix"
-	env := envList(map[string]string{"EXTENSIONS_GALLERY": `{"serviceUrl": "` + gallery + `/gallery", "resourceUrlTemplate": "` +
-		gallery + `/resource/{publisher}/{name}/{version}/{path}"}`})
+	env := envList(map[string]string{
+		"EXTENSIONS_GALLERY": `{"serviceUrl": "` + gallery + `/gallery", "resourceUrlTemplate": "` +
+			gallery + `/resource/{publisher}/{name}/{version}/{path}"}`,
+		// A program that the agent runs can write to .git, and the editor runs git unasked. These go over the repository's settings.
+		"GIT_CONFIG_COUNT": "2",
+		"GIT_CONFIG_KEY_0": "core.hooksPath", "GIT_CONFIG_VALUE_0": "/dev/null",
+		"GIT_CONFIG_KEY_1": "core.fsmonitor", "GIT_CONFIG_VALUE_1": "false",
+	})
 	// The pod starts without the extension too, and the log says why it is missing.
 	const script = `code-server --user-data-dir ` + editorData + ` --install-extension ` + editorExtension + `
 exec code-server --user-data-dir ` + editorData + ` --auth password --bind-addr 0.0.0.0:8080 --disable-telemetry --disable-update-check ` + harness.WorkTree

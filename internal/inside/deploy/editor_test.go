@@ -24,7 +24,7 @@ func TestAnEditorGetsThePromotedHarnessBehindItsGuard(t *testing.T) {
   {name: harness, command: [unguarded], args: [unguarded]}, {name: editor, resources: {limits: {memory: 4Gi}}}]}`)
 	p = d.plan()
 	d.has(p, pod, editor, c.Harness.Image.Digest.String(), "- listen", "- acp", "name: harness-stable-code", "OPENCODE_CONFIG", "memory: 4Gi",
-		"https://mirror.example.org/vsix/gallery", "shareProcessNamespace: false", "!unguarded")
+		"https://mirror.example.org/vsix/gallery", "shareProcessNamespace: false", "!unguarded", "core.hooksPath", "core.fsmonitor")
 	d.has(p, "harness/stable/pods/code.yaml", "!editor")
 	if n := bytes.Count(p.files[pod], []byte(KeyVariable)); n != 1 {
 		t.Errorf("%d containers have the gateway's key", n)
