@@ -110,7 +110,7 @@ func Work(ctx context.Context, s *site.Site, o WorkOptions) (_ *runs.Record, err
 }
 
 func (w *work) prepare(ctx context.Context) (err error) {
-	task := strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(w.Task, "\uFEFF"), "\r\n", "\n"))
+	task := tidyTask(w.Task)
 	switch {
 	case task == "":
 		return fault.Usage.Errorf("the task is empty")
@@ -142,6 +142,12 @@ func (w *work) prepare(ctx context.Context) (err error) {
 	}
 	w.journal = &attempt.Journal{Work: &w.record.Work, Changed: w.saveProgress, Decided: w.auditCall}
 	return nil
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func tidyTask(text string) string {
+	return strings.TrimSpace(lineEnds.Replace(strings.TrimPrefix(text, "\uFEFF")))
 }
 
 // steering is what would tell a Git server to skip CI, or to close or notify something, in a commit's message.

@@ -74,7 +74,7 @@ func readTask(arg string, stdin io.Reader) (string, error) {
 	var text []byte
 	switch {
 	case arg == "-":
-		text, err = io.ReadAll(io.LimitReader(stdin, eval.MaxTask+1))
+		text, err = io.ReadAll(io.LimitReader(textfile.NewReader(stdin), eval.MaxTask+1))
 	case isText && (exists || isOneWord):
 		text, err = textfile.Read(arg, eval.MaxTask)
 	case exists || isOneWord && strings.Contains(arg, "/"):

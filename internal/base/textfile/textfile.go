@@ -12,7 +12,12 @@ import (
 	"github.com/pratique/pratique/internal/base/fault"
 )
 
-// Open gives a file's text as UTF-8, without its byte-order mark.
+// NewReader gives text as UTF-8, without its byte-order mark.
+func NewReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// Open gives a file's text as NewReader does.
 func Open(path string) (io.ReadCloser, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -21,7 +26,7 @@ func Open(path string) (io.ReadCloser, error) {
 	return struct {
 		io.Reader
 		io.Closer
-	}{transform.NewReader(f, unicode.BOMOverride(transform.Nop)), f}, nil
+	}{NewReader(f), f}, nil
 }
 
 // Read gives all that Open would, and refuses more than limit bytes.
