@@ -149,8 +149,12 @@ func BenchmarkRealImage(b *testing.B) {
 		for b.Loop() {
 			l, cache := newLine(b), b.TempDir()
 			testkit.Must(advisory.Lend(l.Outside.Site(), cache))
+			layout := filepath.Join(b.TempDir(), "layout")
 			pullAndScan := func(ref string) cost {
-				layout := filepath.Join(b.TempDir(), "layout")
+				// The layout keeps its blobs, which crane then does not fetch again, and lists only the new image.
+				if _, err := os.Stat(layout); err == nil {
+					testkit.Write(b, filepath.Join(layout, "index.json"), `{"schemaVersion": 2, "manifests": []}`)
+				}
 				return total(
 					measure(b, tool(b, "crane", "pull", "--format", "oci", ref, layout)),
 					measure(b, tool(b, "trivy", "image", "--input", layout, "--scanners", "vuln,secret,license", "--format", "cyclonedx",

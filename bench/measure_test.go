@@ -146,11 +146,15 @@ func cross(b *testing.B, l *testkit.Line, name string, refs ...string) (costs [3
 	l.Approve(name, "secret", "forbidden_license", "critical_vulnerability")
 	costs[1] = measure(b, l.Outside.Command("export", "--to", media))
 	costs[2] = measure(b, l.Inside.Command("receive", media))
+	defer discard(b, media)
+	return costs, sizeOf(b, media)
+}
+
+func sizeOf(b *testing.B, media string) (size float64) {
 	for _, path := range testkit.Glob(b, media, "*") {
-		bundle += float64(testkit.Must(os.Stat(path)).Size())
+		size += float64(testkit.Must(os.Stat(path)).Size())
 	}
-	discard(b, media)
-	return costs, bundle
+	return size
 }
 
 func discard(b *testing.B, dirs ...string) {

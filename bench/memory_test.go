@@ -28,6 +28,9 @@ func BenchmarkMemoryOfAModel(b *testing.B) {
 		l.Approve("large")
 		export := measure(b, l.Outside.Command("export", "--to", media, "--parity", "1"))
 		discard(b, l.Outside.Home)
+		if size := sizeOf(b, media); size > 0.85*float64(sized("LARGE_MODEL", "10GB")) {
+			b.Fatalf("the bundle has %.0f bytes, so it is not packed", size)
+		}
 		reportPeaks(b, [3]cost{pull, export, measure(b, l.Inside.Command("receive", media))})
 		discard(b, media, l.Inside.Home)
 	}
@@ -52,6 +55,9 @@ func BenchmarkMemoryOfAMavenClosure(b *testing.B) {
 		b.ReportMetric(again.processor/costs[0].processor, "cpu-next-request")
 		var shown struct{ Artifacts []struct{} }
 		l.Outside.JSON(&shown, "show", "closure")
+		if len(shown.Artifacts) < 1500 {
+			b.Fatalf("the closure has only %d artifacts", len(shown.Artifacts))
+		}
 		b.ReportMetric(float64(len(shown.Artifacts)), "artifacts")
 	}
 }

@@ -36,7 +36,7 @@ func (s *stopwatch) time(b *testing.B, work func() error) {
 }
 
 // packAndUnpack reports the packed share, and with all cores at work the megabytes in a second of wall time and in one
-// of processor time. Packing includes the check for rot, as an export makes it.
+// of processor time. These are the codec's figures, with the check for rot. BenchmarkPackedCrossing adds the hashes and files.
 func packAndUnpack(b *testing.B, files, bases []File) {
 	var size, packedSize float64
 	var packing, unpacking stopwatch
