@@ -12,6 +12,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/pratique/pratique/internal/base/digests"
+	"github.com/pratique/pratique/internal/base/store"
 	"github.com/pratique/pratique/internal/core"
 	"github.com/pratique/pratique/internal/kind"
 	"github.com/pratique/pratique/scan/archive"
@@ -22,6 +23,7 @@ import (
 // what a source announces early counts only if it is exactly what Scan is asked about later.
 type session struct {
 	*Scanner
+	ctx      context.Context
 	pool     *pool
 	records  *recordCache
 	database *core.Database
@@ -45,7 +47,7 @@ func (s *Scanner) Begin(ctx context.Context, afresh bool) kind.ScanSession {
 }
 
 func (s *Scanner) open(ctx context.Context, afresh bool) *session {
-	session := &session{Scanner: s, asked: map[digest.Digest]*pending{}, removeScratch: func() {}}
+	session := &session{Scanner: s, ctx: ctx, asked: map[digest.Digest]*pending{}, removeScratch: func() {}}
 	session.failure = session.setUp(ctx, afresh)
 	return session
 }
@@ -166,15 +168,18 @@ func (s *session) once(task *job.Task, start func() *pending) *pending {
 // ask has the worker judge a task's files by their record, where there is one.
 func (s *session) ask(task *job.Task, size int64) *pending {
 	return s.once(task, func() *pending {
-		if !s.hasRecordableFiles(task) || size < recordFrom {
+		if !s.readsWholeBlobs(task) {
 			return s.pool.submit(task, size, nil)
 		}
-		if s.records.lend(task) {
+		if size >= recordFrom && s.records.lend(task) {
 			task.Record = s.records.lent(task)
 			return s.pool.submit(task, 0, nil)
 		}
-		task.GiveRecord = true
+		task.GiveRecord = size >= recordFrom
 		return s.pool.submit(task, size, func(answer job.Answer) job.Answer {
+			if err := s.checkForRot(task.Files...); err != nil {
+				return task.Errored(err)
+			}
 			if answer.Record != nil {
 				s.records.keep(task, answer.Record)
 			}
@@ -184,11 +189,23 @@ func (s *session) ask(task *job.Task, size int64) *pending {
 	})
 }
 
-// hasRecordableFiles leaves out the files that a kind has expanded, whose names say nothing of their bytes.
-func (s *session) hasRecordableFiles(task *job.Task) bool {
+// readsWholeBlobs leaves out a model, of which little is read, and the files that a kind has expanded, whose names say
+// nothing of their bytes.
+func (s *session) readsWholeBlobs(task *job.Task) bool {
 	blobs := filepath.Dir(s.blobs.Path(""))
 	expanded := slices.ContainsFunc(task.Files, func(f job.File) bool { return filepath.Dir(f.Blob) != blobs })
 	return len(task.Files) > 0 && !task.Profile.DataOnly && !expanded
+}
+
+// checkForRot follows a scan, since what was found in damaged bytes would be kept under the name of the sound ones.
+func (s *session) checkForRot(files ...job.File) error {
+	for _, f := range files {
+		blob := digest.NewDigestFromEncoded(digest.SHA256, filepath.Base(f.Blob))
+		if err := store.CheckForRot(s.ctx, s.blobs, blob); err != nil {
+			return fmt.Errorf("read %s: %w", f.Path, err)
+		}
+	}
+	return nil
 }
 
 func layerTask(profile core.ScanProfile, layer job.File) *job.Task {
@@ -203,6 +220,9 @@ func (s *session) askLayer(profile core.ScanProfile, layer job.File) *pending {
 			return answered(job.Answer{})
 		}
 		return s.pool.submit(task, sizeOf(layer), func(answer job.Answer) job.Answer {
+			if err := s.checkForRot(layer); err != nil {
+				return task.Errored(err)
+			}
 			if answer.Record == nil {
 				return answer
 			}

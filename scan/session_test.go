@@ -1,11 +1,14 @@
 package scan_test
 
 import (
+	"archive/tar"
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -176,4 +179,34 @@ func TestAPackageIsReadOnceAndJudgedAnewEachTime(t *testing.T) {
 
 	content["package/token.txt"] = "no token"
 	wantIDs(t, b.scan(b.artifact("file", pkg.PURL, files{"p.tgz": tgz(content)}))[0], "", core.Secret)
+}
+
+func TestARottenBlobIsNeverCleanAndLeavesNoRecord(t *testing.T) {
+	b := stocked(t)
+	text := token + "\n" + strings.Repeat("filler\n", 1000)
+	image := core.Artifact{Kind: "image", Name: "subject", Version: "1"}
+	var layer bytes.Buffer
+	w := tar.NewWriter(&layer)
+	testkit.Check(t, w.AddFS(fstest.MapFS{"token.txt": {Data: []byte(text)}}))
+	testkit.Check(t, w.Close())
+	b.addLayers(&image, "linux/amd64", "{}", layer.String())
+	for _, a := range []core.Artifact{b.file("small.txt", token), b.file("large.txt", text), image} {
+		path := b.Store.Path(a.Files[0].Digest)
+		sound := testkit.Must(os.ReadFile(path))
+		testkit.Check(t, os.Chmod(path, 0o600))
+		testkit.Write(t, path, strings.Replace(string(sound), "ghp_", "fhp_", 1))
+		wantCheck(t, b.scan(a)[0], core.CheckSecrets, core.Errored, "has changed on disk")
+		testkit.Write(t, path, string(sound))
+		wantIDs(t, b.scan(a)[0], "github-pat", core.Secret)
+	}
+}
+
+func TestAPackageWithAnUnreadableFileIsReadAgain(t *testing.T) {
+	b := stocked(t)
+	count := b.overhear()
+	pkg := b.file("p.tgz", tgz(files{"broken.jar": testkit.Noise(1, 8<<10)}))
+	wantIDs(t, b.scanTwice(pkg)[0], "unreadable-file", core.NotInspected)
+	if count(filesRead) != 2 {
+		t.Errorf("two scans take %d reads", count(filesRead))
+	}
 }

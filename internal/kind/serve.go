@@ -12,9 +12,9 @@ import (
 	"github.com/pratique/pratique/internal/core"
 )
 
-// ServeFile answers with a file's bytes, with HEAD and Range. Headers that are set already are kept. No transfer of a
-// blob that has rotted on the disk ends well: a whole file is checked as it is sent and its end is withheld, and a part
-// is sent only once the whole has been hashed.
+// ServeFile answers with a file's bytes, with HEAD and Range. Headers that are set already are kept. A whole file is
+// checked as it is sent, and the end of one that has rotted is withheld. A part is sent unchecked, and only if the whole
+// was hashed within rehashAfter.
 func ServeFile(w http.ResponseWriter, r *http.Request, catalog Catalog, f core.File) {
 	blob, err := catalog.Blobs().Open(f.Digest)
 	var info fs.FileInfo

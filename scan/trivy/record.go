@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/aquasecurity/trivy/pkg/fanal/analyzer"
 	ftypes "github.com/aquasecurity/trivy/pkg/fanal/types"
@@ -80,7 +81,9 @@ func (e *examination) recordOfFiles(ctx context.Context) (*record, error) {
 		}
 		return nil
 	})
-	if err == nil && e.task.GiveRecord {
+	// Trivy does not say why it could not read a file. The cause may be this machine's, and must not outlast the scan.
+	unreadable := slices.ContainsFunc(r.Unread, func(f unreadFile) bool { return strings.HasPrefix(f.ID, "unreadable-") })
+	if err == nil && e.task.GiveRecord && !unreadable {
 		err = e.give(r)
 	}
 	return r, err

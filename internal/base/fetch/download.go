@@ -191,17 +191,20 @@ func (c *Client) open(ctx context.Context, d Download, p *store.Partial) (io.Rea
 		return nil, err
 	}
 	offset, client := p.Size(), HTTP(cmp.Or(d.Transport, c.Transport()))
-	_, oneRange := c.oneRange.Load(req.URL.Host)
+	// A range of a packed answer cannot be unpacked.
+	whole := !d.resumable() || d.encoding.met && d.encoding.unpack
+	large := !whole && d.Size-offset >= largeFile
 	endTurn := func() {}
-	defer func() { endTurn() }()
-	switch {
-	case !d.resumable() || d.encoding.met && d.encoding.unpack: // a range of a packed answer cannot be unpacked
-	case d.Size-offset >= largeFile && !oneRange:
-		end, err := c.awaitTurn(ctx)
-		if err != nil {
+	if large {
+		if endTurn, err = c.awaitTurn(ctx); err != nil {
 			return nil, err
 		}
-		endTurn = end
+	}
+	defer func() { endTurn() }()
+	_, oneRange := c.oneRange.Load(req.URL.Host)
+	switch {
+	case whole:
+	case large && !oneRange:
 		req.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+rangeSize-1))
 	case offset > 0:
 		req.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))

@@ -2,13 +2,18 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
+	"errors"
 	"hash"
 	"hash/crc32"
+	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/opencontainers/go-digest"
+
+	"github.com/pratique/pratique/internal/base/fault"
 )
 
 // The pass that hashes a large blob also takes its CRC-32, by which a later pass finds rot at a tenth of the cost. The
@@ -20,21 +25,52 @@ func encodeChecksum(crc uint32) []byte {
 }
 
 // NewRotCheck takes a stored blob's bytes from their start, and says whether they are still those that were hashed. It
-// finds accidents and not forgery, so it is only for bytes whose SHA-256 their receiver checks.
+// finds accidents and not forgery, so it never stands in for the SHA-256 of bytes that come from elsewhere.
 func NewRotCheck(blobs Reader, d digest.Digest) digest.Verifier {
-	saved, _ := os.ReadFile(cachePath(checksums, blobs.Path(d)))
+	note := cachePath(checksums, blobs.Path(d))
+	saved, _ := os.ReadFile(note)
 	if len(saved) < crc32.Size || !bytes.Equal(saved, encodeChecksum(binary.BigEndian.Uint32(saved))) {
 		return d.Verifier()
 	}
-	return checksumCheck{crc32.NewIEEE(), binary.BigEndian.Uint32(saved)}
+	return checksumCheck{crc32.NewIEEE(), binary.BigEndian.Uint32(saved), note}
 }
 
 type checksumCheck struct {
 	hash.Hash32
 	want uint32
+	note string
 }
 
-func (c checksumCheck) Verified() bool { return c.Sum32() == c.want }
+// Verified removes a checksum that has failed. It may itself be what is wrong, and the next check goes by the SHA-256.
+func (c checksumCheck) Verified() bool {
+	if c.Sum32() != c.want {
+		_ = os.Remove(c.note)
+	}
+	return c.Sum32() == c.want
+}
+
+// CheckForRot reads a whole blob. One that has changed since it was hashed is a fault.Integrity.
+func CheckForRot(ctx context.Context, blobs Reader, d digest.Digest) error {
+	check := NewRotCheck(blobs, d)
+	if err := copyFile(ctx, check, blobs.Path(d)); err != nil {
+		return err
+	}
+	if !check.Verified() {
+		return fault.Integrity.Errorf("the blob %s has changed on disk; run \"import fsck\"", d)
+	}
+	return nil
+}
+
+// Link makes a blob of another folder on the same disk one of this folder's too, with its checksum.
+func (b *Blobs) Link(from Reader, d digest.Digest) error {
+	if err := os.Link(from.Path(d), b.Path(d)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if note, err := os.ReadFile(cachePath(checksums, from.Path(d))); err == nil {
+		b.saveNote(checksums, d, note)
+	}
+	return nil
+}
 
 // cachePath is where a note of that sort about the blob at that path is, within the same blob folder.
 func cachePath(sort, blob string) string {

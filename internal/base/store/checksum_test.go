@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/opencontainers/go-digest"
+
 	"github.com/pratique/pratique/internal/base/store"
 	"github.com/pratique/pratique/internal/dev/testkit"
 )
@@ -32,12 +34,25 @@ func TestRotIsFoundWithAChecksumOrWithout(t *testing.T) {
 		d := testkit.Must(p.Commit())
 
 		testkit.Check(t, mishap(filepath.Join(dir, "cache", "checksums", d.Encoded())))
+		checks := map[string]digest.Verifier{}
 		for _, text := range []string{content, rotten, content[:len(content)-1]} {
-			check := store.NewRotCheck(blobs, d)
+			checks[text] = store.NewRotCheck(blobs, d)
+		}
+		for text, check := range checks {
 			testkit.Must(io.WriteString(check, text))
 			if check.Verified() != (text == content) {
 				t.Errorf("checksum %s: %d bytes pass: %v", name, len(text), check.Verified())
 			}
 		}
+	}
+}
+
+func TestAWrongChecksumFailsASoundBlobOnlyOnce(t *testing.T) {
+	dir := t.TempDir()
+	blobs := testkit.Must(store.NewBlobs(dir))
+	d := testkit.Must(blobs.PutBytes([]byte(testkit.Noise(1, 5<<20))))
+	testkit.Write(t, filepath.Join(dir, "cache", "checksums", d.Encoded()), "\x00\x00\x00\x00\xff\xff\xff\xff")
+	if first, second := store.CheckForRot(t.Context(), blobs, d), store.CheckForRot(t.Context(), blobs, d); first == nil || second != nil {
+		t.Errorf("the first check gives %v, and the second %v", first, second)
 	}
 }

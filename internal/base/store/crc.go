@@ -22,7 +22,7 @@ const (
 	zipMagic   = "PK\x03\x04"
 )
 
-// CRCMarker takes a blob's bytes from their start. Its zero value is ready, and it ignores what is no zip.
+// CRCMarker takes a blob's bytes from their start. Its zero value is ready. Of what is no zip it takes only the checksum.
 type CRCMarker struct {
 	head  []byte
 	size  int64
@@ -34,6 +34,8 @@ type CRCMarker struct {
 func (m *CRCMarker) Write(data []byte) (int, error) {
 	m.head = append(m.head, data[:min(len(data), len(zipMagic)-len(m.head))]...)
 	if !bytes.HasPrefix([]byte(zipMagic), m.head) {
+		m.crc = crc32.Update(m.crc, crc32.IEEETable, data)
+		m.size += int64(len(data))
 		return len(data), nil
 	}
 	for rest := data; len(rest) > 0; {
@@ -48,9 +50,13 @@ func (m *CRCMarker) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// Save keeps the marks of a blob whose hash has held.
+// Save keeps the checksum and the marks of a blob whose hash has held.
 func (m *CRCMarker) Save(b *Blobs, d digest.Digest) {
-	if m.size >= markedFrom {
+	if m.size < markedFrom {
+		return
+	}
+	b.saveNote(checksums, d, encodeChecksum(m.crc))
+	if string(m.head) == zipMagic {
 		b.saveNote(crcMarks, d, m.marks)
 	}
 }

@@ -2,8 +2,6 @@ package store
 
 import (
 	"fmt"
-	"hash"
-	"hash/crc32"
 	"io"
 	"math"
 	"os"
@@ -19,8 +17,7 @@ type Partial struct {
 	file     *os.File
 	digester digest.Digester
 	marker   CRCMarker
-	checksum hash.Hash32
-	// sums writes to the three above.
+	// sums writes to the two above.
 	sums io.Writer
 	size int64
 }
@@ -32,8 +29,8 @@ func (b *Blobs) Partial(key string) (*Partial, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Partial{blobs: b, file: file, digester: digest.SHA256.Digester(), checksum: crc32.NewIEEE()}
-	p.sums = io.MultiWriter(p.digester.Hash(), &p.marker, p.checksum)
+	p := &Partial{blobs: b, file: file, digester: digest.SHA256.Digester()}
+	p.sums = io.MultiWriter(p.digester.Hash(), &p.marker)
 	if p.size, err = Copy(p.sums, io.NewSectionReader(Stream{File: file}, 0, math.MaxInt64)); err != nil {
 		p.release()
 		return nil, err
@@ -83,7 +80,6 @@ func (p *Partial) ReadFrom(r io.Reader) (int64, error) { return Copy(p, r) }
 func (p *Partial) Reset() error {
 	p.size, p.marker = 0, CRCMarker{}
 	p.digester.Hash().Reset()
-	p.checksum.Reset()
 	return p.file.Truncate(0)
 }
 
@@ -104,9 +100,6 @@ func (p *Partial) Commit() (digest.Digest, error) {
 		return "", err
 	}
 	p.marker.Save(p.blobs, d)
-	if p.size >= markedFrom {
-		p.blobs.saveNote(checksums, d, encodeChecksum(p.checksum.Sum32()))
-	}
 	return d, SyncDir(filepath.Dir(path))
 }
 

@@ -72,14 +72,14 @@ func (s Stream) passed(offset int64, n int) {
 // HashFile is the SHA-256 of a file of any size.
 func HashFile(ctx context.Context, path string) (digest.Digest, error) {
 	d := digest.SHA256.Digester()
-	if err := CopyFile(ctx, d.Hash(), path); err != nil {
+	if err := copyFile(ctx, d.Hash(), path); err != nil {
 		return "", err
 	}
 	return d.Digest(), nil
 }
 
-// CopyFile streams a file of any size to w.
-func CopyFile(ctx context.Context, w io.Writer, path string) error {
+// copyFile streams a file of any size to w.
+func copyFile(ctx context.Context, w io.Writer, path string) error {
 	const step = 64 << 20
 	file, err := os.Open(path)
 	if err != nil {

@@ -4,9 +4,7 @@ package scancache
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -53,11 +51,12 @@ type run struct {
 	kinds   kind.Kinds
 	scanner Scanner
 	// from has the artifacts' files. A worker is confined to one folder, so those that it needs are linked into linked.
-	from, linked store.Reader
-	artifacts    []core.Artifact
-	results      []result
-	setup        digest.Digest
-	database     *core.Database
+	from      store.Reader
+	linked    *store.Blobs
+	artifacts []core.Artifact
+	results   []result
+	setup     digest.Digest
+	database  *core.Database
 }
 
 // Scan has one result for each artifact. dir is a folder for its own use, on the disk that has the blobs. The caller
@@ -197,7 +196,7 @@ func ask(ctx context.Context, scanner func(context.Context, []core.Artifact) (ki
 
 func (r *run) link(from store.Reader, files []core.File) error {
 	for _, f := range files {
-		if err := os.Link(from.Path(f.Digest), r.linked.Path(f.Digest)); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := r.linked.Link(from, f.Digest); err != nil {
 			return fmt.Errorf("give %s to the scanner: %w", f.Path, err)
 		}
 	}

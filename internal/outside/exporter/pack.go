@@ -43,8 +43,7 @@ func (p *packer) Path(d digest.Digest) string {
 // isSound reads a base once in an export. A difference from a damaged one would fail only after it had crossed.
 func (p *packer) isSound(ctx context.Context, base digest.Digest) bool {
 	if _, known := p.sound[base]; !known {
-		check := store.NewRotCheck(p.Reader, base)
-		p.sound[base] = store.CopyFile(ctx, check, p.Reader.Path(base)) == nil && check.Verified()
+		p.sound[base] = store.CheckForRot(ctx, p.Reader, base) == nil
 	}
 	return p.sound[base]
 }

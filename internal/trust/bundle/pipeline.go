@@ -83,7 +83,7 @@ func runStage(stage func(*chunk) error, in <-chan *chunk, out chan<- *chunk) err
 type blobHasher struct {
 	layout *layout
 	passed map[*Blob]bool
-	// into, where set, is the folder that gets the blobs, and so their CRC marks.
+	// into, where set, is the folder that gets the blobs, and so their checksums and CRC marks.
 	into *store.Blobs
 	// start gives the check of one blob.
 	start func(digest.Digest) digest.Verifier

@@ -103,6 +103,18 @@ func TestAPolicyThatIsBrokenOrSilentDenies(t *testing.T) {
 	}
 }
 
+func TestAnEditCountsFromTheNextLoadOn(t *testing.T) {
+	const rule = "package pratique.dossier\n" + `reasons contains {"rule": "own", "outcome": "%s", "message": "no"}`
+	s := withFile(t, "own.rego", fmt.Sprintf(rule, "ask"))
+	judge := func(p *policy.Policy) string { return brief(p.Judge(t.Context(), holding(core.Report{}), time.Now())) }
+	before := policy.Load(s)
+	first := judge(before)
+	testkit.Write(t, s.Path("policy/own.rego"), fmt.Sprintf(rule, "deny"))
+	if got := []string{first, judge(policy.Load(s)), judge(before)}; !slices.Equal(got, []string{"ask own", "deny own", "ask own"}) {
+		t.Errorf("before the edit, after it, and by the earlier load: %q", got)
+	}
+}
+
 func TestASettingThatIsMissingOrMisshapenDenies(t *testing.T) {
 	for _, edit := range [][2]string{
 		{"harnesses :=", "harness :="}, {"min_age_days := 7", `min_age_days := "7"`},
