@@ -29,7 +29,7 @@ func BenchmarkHelm(b *testing.B) {
 	repo := httptest.NewServer(http.FileServer(http.Dir(dir + "/repo")))
 	defer repo.Close()
 	// This worker renders and does not scan, so that the scan can be timed apart.
-	worker := testkit.Write(b, dir+"/worker", fmt.Sprintf("#!/bin/sh\n[ \"$1\" = helm ] && exec '%s' helm\n", testkit.Program(b, "import-scan")))
+	worker := testkit.Write(b, dir+"/worker", fmt.Sprintf("#!/bin/sh\n[ \"$1\" = helm ] && exec '%s' helm\necho %s >&2; exit 1\n", testkit.Program(b, "import-scan"), leftUnscanned))
 	testkit.Check(b, os.Chmod(worker, 0o755))
 	const set = "db.image.repository=postgres"
 	for b.Loop() {

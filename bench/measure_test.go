@@ -71,8 +71,13 @@ func syncTempDir(b *testing.B) {
 // touchFreeMemory has a virtual machine's host back the pages that the next command will get. A page that the host has
 // taken back costs twice as much as the copy into it, and chance decides which command meets such pages.
 func touchFreeMemory(b *testing.B) {
-	pages := testkit.Must(unix.Mmap(-1, 0, 2<<30, unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE))
-	testkit.Check(b, unix.Munmap(pages))
+	// A mapping would count in the peak memory of every child.
+	pages := os.NewFile(uintptr(testkit.Must(unix.MemfdCreate("pages", unix.MFD_CLOEXEC))), "pages")
+	megabyte := make([]byte, 1<<20)
+	for range 2 << 10 {
+		testkit.Must(pages.Write(megabyte))
+	}
+	testkit.Check(b, pages.Close())
 }
 
 // measure runs a command and then syncs, as someone must before taking media out. It takes a pull that policy
@@ -93,7 +98,7 @@ func measure(b *testing.B, cmd *exec.Cmd) (c cost) {
 	close(ended)
 	c.peakMB = <-peak
 	denied := cmd.ProcessState.ExitCode() == int(fault.Refused) && slices.Contains(cmd.Args, "pull")
-	undone := strings.Contains(out.String(), "check errored") && !strings.Contains(out.String(), "the scan worker "+os.TempDir())
+	undone := strings.Contains(out.String(), "check errored") && !strings.Contains(out.String(), leftUnscanned)
 	if err != nil && !denied || undone {
 		b.Fatalf("%s: %v\n%s", cmd, err, &out)
 	}
@@ -123,10 +128,13 @@ func tool(b *testing.B, name string, args ...string) *exec.Cmd {
 	return exec.Command(testkit.Tool(b, name), args...)
 }
 
+// leftUnscanned is in the output of a pull whose scan a benchmark has left out on purpose.
+const leftUnscanned = "left-unscanned"
+
 // unscanned is a line whose scan worker is absent, so that the scan can be timed apart.
 func unscanned(b *testing.B, upstreams ...string) *testkit.Line {
 	l := testkit.NewLine(b, upstreams...)
-	l.Outside.Configure("scan: {worker: " + filepath.Join(b.TempDir(), "absent") + "}")
+	l.Outside.Configure("scan: {worker: " + filepath.Join(b.TempDir(), leftUnscanned) + "}")
 	return l
 }
 

@@ -66,6 +66,9 @@ func BenchmarkFullStore(b *testing.B) {
 		arrive(b, f.Site, n)
 	}
 	promoted := f.Promote(f.Combination("w", "h")).Digest().String()
+	began := time.Now()
+	l.Inside.Run("list")
+	b.Logf("the first list, which counts each request that has just arrived, took %v", time.Since(began))
 	for _, c := range [][3]string{
 		{"list", "list", "request-1"}, {"gate", "gate " + promoted, "w-h"}, {"where-cve", "where CVE-2099-1007", "p1-7@"},
 		{"where-purl", "where pkg:npm/p1-7", "p1-7@"}, {"where-digest", "where " + digest.FromString("p1-7 1").String(), "p1-7@"},

@@ -15,18 +15,25 @@ import (
 	"github.com/pratique/pratique/internal/trust/roster"
 )
 
-// fillQueue writes the records of n waiting requests, without the dossiers, which the queue never reads.
-func (f *form) fillQueue(n int) {
-	records := store.NewTable[dossier.Record]("requests")
+// fillQueue writes the records of n waiting requests, without the dossiers. The queue reads none while the basis of a
+// record's count stands, so each gets that of the real request like, if one is named.
+func (f *form) fillQueue(n int, like string) {
+	type counted struct {
+		dossier.Record
+		Basis map[string]string `json:"basis,omitempty"`
+	}
+	records := store.NewTable[counted]("requests")
 	f.update(func(tx *store.Tx) error {
+		model, _, err := records.Get(tx, like)
+		testkit.Check(f.t, err)
 		for i := range n {
 			id, at := fmt.Sprintf("%010x", i), f.site.Now().Add(-time.Duration(i*7919%n)*time.Minute)
-			testkit.Check(f.t, records.Put(tx, id, dossier.Record{
+			testkit.Check(f.t, records.Put(tx, id, counted{Basis: model.Basis, Record: dossier.Record{
 				ID: id, Name: fmt.Sprint("request-", i), Reason: "Quarterly refresh of the build tools", Requester: "operator",
 				Dossier: digest.FromString(id), Created: at, Updated: at, Deadline: at.AddDate(0, 1, 0), Lapses: at.AddDate(0, 1, 0),
 				Items: []string{"maven:org.example:library:1.0", "maven:org.example:plugin:2.0"}, Kinds: []string{"maven"},
 				Artifacts: 400, Findings: 30, Worst: core.High, WorstID: "CVE-2098-0001", Verdict: core.Ask, State: approval.Waiting, Quorum: 1,
-			}))
+			}}))
 		}
 		return nil
 	})
@@ -81,6 +88,7 @@ func BenchmarkDossier(b *testing.B) {
 
 func BenchmarkQueue(b *testing.B) {
 	f := newForm(b, outside)
-	f.fillQueue(10_000)
-	benchPages(b, f.person("approver-1", roster.Approver), [2]string{"first", "/requests"}, [2]string{"search", "/requests?q=request-99"})
+	v := f.person("approver-1", roster.Approver)
+	f.fillQueue(10_000, f.file("real", artifact("library", "1.0")).ID)
+	benchPages(b, v, [2]string{"first", "/requests"}, [2]string{"search", "/requests?q=request-99"})
 }

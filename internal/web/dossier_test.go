@@ -253,7 +253,7 @@ func TestRequestsMadeInTheForm(t *testing.T) {
 func TestTheQueueSearchesFiltersAndPages(t *testing.T) {
 	f := newForm(t, outside)
 	v := f.person("approver-1", roster.Approver)
-	f.fillQueue(120)
+	f.fillQueue(120, "")
 	f.file("한글 요청", artifact("tool", "1", vulnerability("CVE-2099-0001", core.Critical), vulnerability("CVE-2099-0002", core.Low)))
 	for query, want := range map[string]string{
 		"":                                   "1–50 of 121",
