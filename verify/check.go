@@ -74,6 +74,6 @@ func combine(errs []error) error {
 	if i := slices.IndexFunc(errs, func(err error) bool { return fault.KindOf(err) != fault.Integrity }); i >= 0 {
 		return errs[i]
 	}
-	causes := lo.UniqMap(errs, func(err error, _ int) string { return err.Error() })
+	causes := lo.Uniq(lo.Map(errs, func(err error, _ int) string { return err.Error() }))
 	return fault.Integrity.Errorf("%s", strings.Join(causes[:min(len(causes), maxCauses)], "; "))
 }

@@ -148,7 +148,7 @@ func (p *pins) check(a *core.Artifact, r *core.Report) {
 				Detail: fmt.Sprintf("signed by %s, whom the approval of request %s pinned", s.Signer, pin.PinnedBy)}
 		}
 	}
-	before := display.Some(lo.UniqMap(p.signers, func(s core.Sighting, _ int) string { return s.Signer }))
+	before := display.Some(lo.Uniq(lo.Map(p.signers, func(s core.Sighting, _ int) string { return s.Signer })))
 	for _, s := range r.Seen {
 		_, known := p.find(s)
 		id := "new-signer:" + digests.Short(digest.FromString(s.Signer))

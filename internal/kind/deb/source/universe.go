@@ -148,12 +148,12 @@ func (u *universe) find(w wanted) (*candidate, error) {
 			return c, nil
 		}
 	}
-	providers := lo.UniqMap(offers, func(c *candidate, _ int) string { return c.name })
+	providers := lo.Uniq(lo.Map(offers, func(c *candidate, _ int) string { return c.name }))
 	switch {
 	case u.err != nil:
 		return nil, u.err
 	case len(own) > 0:
-		versions := lo.UniqMap(own, func(c *candidate, _ int) string { return c.version })
+		versions := lo.Uniq(lo.Map(own, func(c *candidate, _ int) string { return c.version }))
 		return nil, fault.Usage.Errorf("%s has no version %s of %s, only %s", w.suite, w.version, w.name, display.Some(versions))
 	case len(providers) == 1 && w.version == "":
 		return offers[0], nil
