@@ -20,6 +20,7 @@ import (
 	"github.com/pratique/pratique/internal/base/display"
 	"github.com/pratique/pratique/internal/base/fault"
 	"github.com/pratique/pratique/internal/base/store"
+	"github.com/pratique/pratique/internal/base/textfile"
 	"github.com/pratique/pratique/internal/base/tracing"
 	"github.com/pratique/pratique/internal/core"
 	"github.com/pratique/pratique/internal/inside/release"
@@ -144,10 +145,8 @@ func (w *work) prepare(ctx context.Context) (err error) {
 	return nil
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 func tidyTask(text string) string {
-	return strings.TrimSpace(lineEnds.Replace(strings.TrimPrefix(text, "\uFEFF")))
+	return strings.TrimSpace(textfile.WithLF(strings.TrimPrefix(text, "\uFEFF")))
 }
 
 // steering is what would tell a Git server to skip CI, or to close or notify something, in a commit's message.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pratique/pratique/internal/base/config"
 	"github.com/pratique/pratique/internal/base/fault"
+	"github.com/pratique/pratique/internal/base/textfile"
 )
 
 // GitNamespace is the namespace in which Git signs with an SSH key.
@@ -49,7 +50,7 @@ func GitSSH(signed, armoured []byte, signers []config.Signer) (string, error) {
 // readSSHKeys reads one key a line, as a .pub file or Git's allowed signers have them. It refuses an option that
 // would limit a key, since nothing here would apply it.
 func readSSHKeys(text string) (keys []ssh.PublicKey, err error) {
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+	for i, line := range strings.Split(textfile.WithLF(text), "\n") {
 		words := slices.DeleteFunc(strings.Fields(line), func(word string) bool { return word == `namespaces="`+GitNamespace+`"` })
 		if len(words) == 0 || strings.HasPrefix(words[0], "#") {
 			continue

@@ -5,9 +5,6 @@ import (
 	"io"
 	"regexp"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/pratique/pratique/internal/base/fault"
 )
 
@@ -19,7 +16,7 @@ var mergeMarker = regexp.MustCompile(`^(<{7}|>{7})(\s|$)`)
 // Manifest reads a file that a project keeps in version control, as UTF-8. A byte-order mark gives its encoding,
 // since PowerShell writes a command's output in UTF-16. Errors call the file by name.
 func Manifest(name string, r io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxManifest+1))
+	text, err := io.ReadAll(io.LimitReader(NewReader(r), maxManifest+1))
 	switch {
 	case err != nil:
 		return nil, fault.Usage.Errorf("read %s: %w", name, err)

@@ -4,6 +4,7 @@ package textfile
 import (
 	"io"
 	"os"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
@@ -16,6 +17,11 @@ import (
 func NewReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// WithLF ends every line in LF, where it ended in CRLF or in CR alone.
+func WithLF(text string) string { return lineEnds.Replace(text) }
 
 // Open gives a file's text as NewReader does.
 func Open(path string) (io.ReadCloser, error) {

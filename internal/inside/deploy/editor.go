@@ -59,9 +59,9 @@ func (p *planner) editor(tx *store.Tx, d Deployed) error {
 func (p *planner) editorSettings(dir string, d Deployed) {
 	name := "Pratique (" + d.Name + ")"
 	agent := object{"command": editorProgram, "args": []string{"guard", "connect", guardDir + "/" + guardFile}, "env": object{}}
-	p.files[dir+"/zed.json"] = indented(object{"agent_servers": object{name: merge(agent, object{"type": "custom"})}})
-	p.files[dir+"/jetbrains.json"] = indented(object{"agent_servers": object{name: agent}})
-	p.files[dir+"/code-server.json"] = indented(object{
+	p.files[dir+"/zed.json"] = harness.Indented(object{"agent_servers": object{name: merge(agent, object{"type": "custom"})}})
+	p.files[dir+"/jetbrains.json"] = harness.Indented(object{"agent_servers": object{name: agent}})
+	p.files[dir+"/code-server.json"] = harness.Indented(object{
 		"acp.agents": object{name: agent}, "acp.autoApprovePermissions": "ask", "acp.defaultWorkingDirectory": harness.WorkTree,
 	})
 }

@@ -33,7 +33,7 @@ func (p *planner) harnesses(tx *store.Tx) error {
 		if d.Track == canary && p.apart() {
 			gateway = p.cluster.CanaryGateway
 		}
-		p.files[dir+"/"+guardFile] = indented(harness.Guarded{Combination: d.c, Gateway: gateway, Policy: rules.Files()})
+		p.files[dir+"/"+guardFile] = harness.Indented(harness.Guarded{Combination: d.c, Gateway: gateway, Policy: rules.Files()})
 		p.addConfigMap("guard-"+d.Track, p.cluster.SandboxNamespace, dir+"/"+guardFile)
 		for _, mode := range sortedKeys(d.c.Modes) {
 			if err := p.mode(tx, d, mode); err != nil {
@@ -46,7 +46,7 @@ func (p *planner) harnesses(tx *store.Tx) error {
 		if len(d.c.Agents) > 0 {
 			p.files[dir+"/AGENTS.md"] = d.c.Agents
 		}
-		p.files[dir+"/harness.json"] = indented(object{
+		p.files[dir+"/harness.json"] = harness.Indented(object{
 			"type": d.c.Harness.Type, "artifact": d.c.Harness.Artifact, "image": d.c.Harness.Image, "mode": d.c.Harness.Mode,
 			"command": d.c.Harness.Command, "arguments": harness.Arguments(d.c), "env": variables(d.c, d.c.Harness.Mode), "deployed": d,
 			"annotations": object{admission.CombinationKey: d.Combination},

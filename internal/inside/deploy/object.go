@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 )
@@ -89,8 +88,3 @@ func named(list any, name string) object {
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
-
-func indented(v any) []byte {
-	data, _ := json.MarshalIndent(v, "", "  ") // it is built of JSON values
-	return append(data, '\n')
-}

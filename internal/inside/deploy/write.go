@@ -13,6 +13,7 @@ import (
 
 	"github.com/pratique/pratique/internal/base/fault"
 	"github.com/pratique/pratique/internal/base/safepath"
+	"github.com/pratique/pratique/internal/inside/harness"
 )
 
 // indexFile lists the files that are ours in a folder, so that those of an earlier promotion can be removed and
@@ -36,7 +37,7 @@ type Changes struct {
 func (c Changes) None() bool { return len(c.Written)+len(c.Removed) == 0 }
 
 func (p *Plan) index(files []string) []byte {
-	return indented(index{p.Environment, p.Step, p.Combinations, files})
+	return harness.Indented(index{p.Environment, p.Step, p.Combinations, files})
 }
 
 // Compare says what Write would change.

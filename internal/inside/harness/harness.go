@@ -42,9 +42,9 @@ func Settings(c *combination.Combination, mode string) (Files, error) {
 		return mini(c, mode)
 	}
 	return Files{
-		SettingsFile: indented(merge(c.Harness.Settings, nil)),
-		modesFile:    indented(c.Modes),
-		mcpFile:      indented(object{"mcpServers": stdioServers(c)}),
+		SettingsFile: Indented(merge(c.Harness.Settings, nil)),
+		modesFile:    Indented(c.Modes),
+		mcpFile:      Indented(object{"mcpServers": stdioServers(c)}),
 	}, nil
 }
 
@@ -72,7 +72,8 @@ func merge(base, over object) object {
 	return merged
 }
 
-func indented(v any) []byte {
+// Indented is the text of a settings file, for a value that is built of JSON values.
+func Indented(v any) []byte {
 	data, _ := json.MarshalIndent(v, "", "  ")
 	return append(data, '\n')
 }

@@ -36,7 +36,7 @@ func openCode(c *combination.Combination, start string) Files {
 	files := Files{"hook.js": openCodeHook}
 	theirs, _ := c.Harness.Settings["plugin"].([]any)
 	ours["plugin"] = append([]any{"file://" + SettingsDir + "/hook.js"}, theirs...)
-	files[OpenCodeFile] = indented(merge(c.Harness.Settings, ours))
+	files[OpenCodeFile] = Indented(merge(c.Harness.Settings, ours))
 	return files
 }
 

@@ -14,11 +14,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/pratique/pratique/internal/base/digests"
 	"github.com/pratique/pratique/internal/base/fault"
+	"github.com/pratique/pratique/internal/base/textfile"
 )
 
 // The limits of a task file. A statement has to fit in one argument of a command.
@@ -55,7 +54,7 @@ func Load(path string) (*Set, error) {
 // Read reads JSON Lines, or one JSON list. Fields that it does not know are passed over, since SWE-bench's relatives
 // add their own.
 func Read(name string, r io.Reader) (*Set, error) {
-	text := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	text := bufio.NewReader(textfile.NewReader(r))
 	start, _ := text.Peek(64)
 	if bytes.HasPrefix(start, []byte("PAR1")) {
 		return nil, fault.Usage.Errorf("%s is a Parquet file; write its rows as JSON Lines, as to_json of the library datasets does", name)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pratique/pratique/internal/base/fault"
 	"github.com/pratique/pratique/internal/base/store"
+	"github.com/pratique/pratique/internal/base/textfile"
 	"github.com/pratique/pratique/internal/kind/packaged"
 )
 
@@ -60,7 +61,7 @@ func parseMetadata(raw []byte) *Metadata {
 		}
 		value.Reset()
 	}
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(raw))) {
+	for line := range strings.Lines(textfile.WithLF(string(raw))) {
 		if line[0] != ' ' && line[0] != '\t' {
 			key, rest, ok := strings.Cut(line, ":")
 			if !ok || strings.ContainsAny(key, " \t") {

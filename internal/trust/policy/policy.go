@@ -55,12 +55,12 @@ var latest atomic.Pointer[compilation]
 func Load(s *site.Site) *Policy {
 	files, err := Read(s)
 	p := &Policy{side: s.Config.Side, approval: s.Config.Approval, files: files}
-	p.Digest = digests.Of([]any{p.Files(), err == nil, p.approval.PasswordKeys})
+	rules := p.Files()
+	p.Digest = digests.Of([]any{rules, err == nil, p.approval.PasswordKeys})
 	if err != nil {
 		p.compilation = &compilation{compiler: func() (*ast.Compiler, error) { return nil, err }}
 		return p
 	}
-	rules := p.Files()
 	// The quoting keeps apart bytes that are not UTF-8, which have one spelling in Digest.
 	of := digest.FromString(fmt.Sprintf("%q", rules))
 	if p.compilation = latest.Load(); p.compilation == nil || p.of != of {

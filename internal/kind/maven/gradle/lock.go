@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pratique/pratique/internal/base/textfile"
 	"github.com/pratique/pratique/internal/kind/maven/pom"
 )
 
@@ -18,7 +19,7 @@ var configurations = regexp.MustCompile(`^[\w.-]+(\s*,\s*[\w.-]+)*$`)
 // and a last line that starts with "empty=". Earlier releases write one for each configuration.
 func parseLock(data []byte, oneConfiguration bool) (locked []pom.GAV, err error) {
 	ended := oneConfiguration
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n") {
+	for i, line := range strings.Split(textfile.WithLF(string(data)), "\n") {
 		coordinate, usedBy, _ := strings.Cut(strings.TrimSpace(line), "=")
 		coordinate, usedBy = strings.TrimSpace(coordinate), strings.TrimSpace(usedBy)
 		d := pom.Split(coordinate)

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pratique/pratique/internal/base/textfile"
 )
 
 // Model is what a POM says that bears on which files a build downloads.
@@ -86,7 +88,7 @@ var (
 
 // ParseProperties reads a Java .properties file whose values are versions, names or URLs.
 func ParseProperties(data []byte) Properties {
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	text := textfile.WithLF(string(data))
 	p := Properties{}
 	for _, m := range propertyLine.FindAllStringSubmatch(continuation.ReplaceAllString(text, ""), -1) {
 		p[m[1]] = strings.Trim(escaped.ReplaceAllString(m[2], "$1"), `"'`)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pratique/pratique/internal/base/textfile"
 	"github.com/pratique/pratique/internal/base/yamlfile"
 	"github.com/pratique/pratique/internal/kind/npm"
 )
@@ -84,7 +85,6 @@ type Lock struct {
 }
 
 var (
-	lineEnds   = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	yarnHeader = regexp.MustCompile(`(?m)^(# yarn lockfile v|  version "|  resolved ")`)
 	berryKey   = regexp.MustCompile(`(?m)^"?__metadata"?:`)
 	pnpmKey    = regexp.MustCompile(`(?m)^lockfileVersion:`)
@@ -95,7 +95,7 @@ var (
 // project itself needs, so manifests gives the root's and the workspaces' package.json where they are at hand.
 func Parse(text []byte, manifests ...npm.Fields) (*Lock, error) {
 	l := &Lock{Names: map[string]bool{}}
-	text = []byte(lineEnds.Replace(string(text)))
+	text = []byte(textfile.WithLF(string(text)))
 	var err error
 	switch {
 	case bunKey.Match(text):

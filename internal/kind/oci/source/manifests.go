@@ -84,13 +84,11 @@ const (
 	maxManifestValues = 500_000
 )
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 func unixLines(text []byte) []byte {
 	if len(text) == 0 {
 		return nil
 	}
-	return []byte(lineEnds.Replace(string(text)))
+	return []byte(textfile.WithLF(string(text)))
 }
 
 func (f *imageFinder) has(file string) bool {
