@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/opencontainers/go-digest"
 
@@ -111,12 +113,28 @@ func (s *session) LayerArrived(kindName string, layer digest.Digest) {
 // Scan implements kind.Scanner.
 func (s *session) Scan(ctx context.Context, artifacts []core.Artifact) (kind.Scan, error) {
 	scan := s.examine(artifacts, func(a *core.Artifact) (*job.Task, error) { return s.expandedTask(ctx, a) })
+	if err := outOfRoom(artifacts, scan); err != nil {
+		return scan, err
+	}
 	for _, c := range s.commands {
 		for i, report := range s.runCommand(ctx, c, artifacts) {
 			scan.Results[i].Merge(report)
 		}
 	}
 	return scan, ctx.Err()
+}
+
+// outOfRoom finds a scan that a full disk has stopped. That ends the command, as it does in any other stage: filed as
+// an errored check, it would leave a denied request beside the one that the next run makes. The worker's errors come as text.
+func outOfRoom(artifacts []core.Artifact, scan kind.Scan) error {
+	for i, result := range scan.Results {
+		for _, c := range result.Checks {
+			if doing, full := strings.CutSuffix(c.Detail, ": "+syscall.ENOSPC.Error()); full && c.Status == core.Errored {
+				return fmt.Errorf("scan %s: %s: %w", artifacts[i].Ref(), doing, syscall.ENOSPC)
+			}
+		}
+	}
+	return nil
 }
 
 // examine gives the workers the task that plan makes of each artifact, where it makes one.

@@ -3,10 +3,12 @@ package scan_test
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -208,5 +210,16 @@ func TestAPackageWithAnUnreadableFileIsReadAgain(t *testing.T) {
 	wantIDs(t, b.scanTwice(pkg)[0], "unreadable-file", core.NotInspected)
 	if count(filesRead) != 2 {
 		t.Errorf("two scans take %d reads", count(filesRead))
+	}
+}
+
+func TestAFullDiskEndsTheScanAndIsNoFaultOfTheArtifact(t *testing.T) {
+	b := newBench(t)
+	b.Config.Scan.Worker = b.script(`echo "write member-1: no space left on device" >&2; exit 1`)
+	for _, a := range []core.Artifact{b.file("a.txt", "text"), b.image(files{"a": "text"})} {
+		_, err := testkit.Must(advisory.Scanner(b.Site, kinds)).Scan(t.Context(), []core.Artifact{a})
+		if !errors.Is(err, syscall.ENOSPC) {
+			t.Errorf("the scan of %s gives %v", a.Ref(), err)
+		}
 	}
 }

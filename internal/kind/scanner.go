@@ -13,7 +13,7 @@ import (
 
 // Scanner says what is in artifacts. It reads their blobs, runs nothing of them, and writes only to a scratch
 // folder of its own: it cannot write the store. What it could not look at is a skipped or an errored check in
-// that artifact's report, so an error means only that ctx ended.
+// that artifact's report, so an error means only that ctx ended or the disk is full.
 type Scanner interface {
 	Scan(ctx context.Context, artifacts []core.Artifact) (Scan, error)
 }
